@@ -1,0 +1,1 @@
+"""Combine regression models per object, by their local reliability."""
