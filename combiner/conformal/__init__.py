@@ -1,0 +1,1 @@
+"""Conformal predictors: sets and p-values that are valid for exchangeable rows."""

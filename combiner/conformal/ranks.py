@@ -1,0 +1,98 @@
+"""Ranks and p-values: the counting that every conformal predictor shares.
+
+A candidate's p-value is the share of the n + 1 scores, its own included, that are at least its
+own. A prediction set holds the candidates with p > eps, where eps = 1 - confidence level. The
+smoothed form counts each tie as `tau`, drawn uniformly from (0, 1]; tau = 1 is the plain form.
+"""
+
+import math
+import warnings
+from fractions import Fraction
+from functools import lru_cache
+from numbers import Real
+
+import numpy as np
+
+from combiner.typing import Array
+
+
+def significance(confidence_level: float) -> Fraction:
+    """Return eps = 1 - `confidence_level` as the fraction that was meant, or refuse the level."""
+    if not isinstance(confidence_level, Real) or not 0 < confidence_level < 1:
+        raise ValueError(
+            "confidence_level must be one number strictly between 0 and 1, such as 0.9 for 90%; "
+            f"got {confidence_level!r}."
+        )
+    return _complement(str(confidence_level))
+
+
+@lru_cache(maxsize=256)
+def _complement(level: str) -> Fraction:
+    # Floats miss ranks: int((1 - 0.9) * 10) is 0. The nearest simple fraction also recovers
+    # computed levels, such as 2 / 3 and 1 - 0.7.
+    typed = Fraction(level)
+    simple = typed.limit_denominator(10**12)
+    return 1 - (simple if 0 < simple < 1 else typed)
+
+
+def conformal_rank(n_scores: int, confidence_level: float) -> int:
+    """Return ceil(confidence_level * (n_scores + 1)), exactly; above `n_scores` no bound exists."""
+    eps = significance(confidence_level)
+    return n_scores + 1 - eps.numerator * (n_scores + 1) // eps.denominator
+
+
+def rows_needed(confidence_level: float) -> int:
+    """Return the fewest scores that give a finite bound at this level."""
+    return math.ceil(1 / significance(confidence_level)) - 1
+
+
+def warn_too_few(n_scores: int, confidence_level: float, what: str = "calibration rows") -> None:
+    """Say why the answer is unbounded, and how many rows would bound it."""
+    warnings.warn(
+        f"The answer is unbounded: confidence_level={confidence_level} needs at least "
+        f"{rows_needed(confidence_level)} {what}, and there are {n_scores}. "
+        "Add rows or lower the level.",
+        UserWarning,
+        stacklevel=4,
+    )
+
+
+def conformal_quantile(sorted_scores: Array, confidence_level: float) -> float:
+    """Return the score that a fresh exchangeable score exceeds with probability at most eps.
+
+    Parameters
+    ----------
+    sorted_scores : ndarray of shape (n_scores,)
+        Calibration scores in ascending order.
+    confidence_level : float
+        Strictly between 0 and 1.
+
+    Returns
+    -------
+    float
+        The score of rank ceil(confidence_level * (n_scores + 1)). With too few scores, infinity
+        and a warning.
+    """
+    rank = conformal_rank(len(sorted_scores), confidence_level)
+    if rank > len(sorted_scores):
+        warn_too_few(len(sorted_scores), confidence_level)
+        return math.inf
+    return float(sorted_scores[rank - 1])
+
+
+def p_from_counts(greater: Array, equal: Array, n_scores: int, tau: Array | float = 1.0) -> Array:
+    """Return p-values from how many of the `n_scores` other scores exceed and equal one's own."""
+    return np.asarray((greater + tau * (equal + 1)) / (n_scores + 1))
+
+
+def p_values(sorted_scores: Array, scores: Array, tau: Array | float = 1.0) -> Array:
+    """Return the p-value of each of `scores` among the ascending calibration scores."""
+    below = np.searchsorted(sorted_scores, scores, side="left")
+    at_most = np.searchsorted(sorted_scores, scores, side="right")
+    return p_from_counts(len(sorted_scores) - at_most, at_most - below, len(sorted_scores), tau)
+
+
+def conforms(p: Array, confidence_level: float) -> Array:
+    """Return whether each p-value puts its candidate in the prediction set."""
+    # Equal fractions round to equal floats, so p = 1/10 is correctly left out at 90%.
+    return np.asarray(p > float(significance(confidence_level)))
