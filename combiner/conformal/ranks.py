@@ -2,7 +2,7 @@
 
 A candidate's p-value is the share of the n + 1 scores, its own included, that are at least its
 own. A prediction set holds the candidates with p > eps, where eps = 1 - confidence level. The
-smoothed form counts each tie as `tau`, drawn uniformly from (0, 1]; tau = 1 is the plain form.
+smoothed form counts each tie as `tau`, drawn uniformly from [0, 1]; tau = 1 is the plain form.
 """
 
 import math
@@ -12,6 +12,7 @@ from functools import lru_cache
 from numbers import Real
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from combiner.typing import Array
 
@@ -41,16 +42,18 @@ def conformal_rank(n_scores: int, confidence_level: float) -> int:
     return n_scores + 1 - eps.numerator * (n_scores + 1) // eps.denominator
 
 
-def rows_needed(confidence_level: float) -> int:
+def rows_needed(confidence_level: float, tails: int = 1) -> int:
     """Return the fewest scores that give a finite bound at this level."""
-    return math.ceil(1 / significance(confidence_level)) - 1
+    return math.ceil(tails / significance(confidence_level)) - 1
 
 
-def warn_too_few(n_scores: int, confidence_level: float, what: str = "calibration rows") -> None:
+def warn_too_few(
+    n_scores: int, confidence_level: float, what: str = "calibration rows", tails: int = 1
+) -> None:
     """Say why the answer is unbounded, and how many rows would bound it."""
     warnings.warn(
         f"The answer is unbounded: confidence_level={confidence_level} needs at least "
-        f"{rows_needed(confidence_level)} {what}, and there are {n_scores}. "
+        f"{rows_needed(confidence_level, tails)} {what}, and there are {n_scores}. "
         "Add rows or lower the level.",
         UserWarning,
         stacklevel=4,
@@ -96,3 +99,33 @@ def conforms(p: Array, confidence_level: float) -> Array:
     """Return whether each p-value puts its candidate in the prediction set."""
     # Equal fractions round to equal floats, so p = 1/10 is correctly left out at 90%.
     return np.asarray(p > float(significance(confidence_level)))
+
+
+def counts_needed(n_scores: int, confidence_level: float, tau: Array, tails: int = 1) -> Array:
+    """Return how many scores must exceed one's own for p > eps, where none equals it."""
+    eps = significance(confidence_level)
+    threshold = eps.numerator * (n_scores + 1) / (eps.denominator * tails)
+    return np.floor(threshold - tau).astype(np.intp) + 1
+
+
+def count_ranks(scores: Array, own: Array | float, tolerance: Array | float) -> tuple[Array, Array]:
+    """Count, along the last axis, the scores that exceed `own` and those that tie with it.
+
+    Equal scores often reach here by different arithmetic. Were rounding to settle their order,
+    data with many repeated rows would lose its coverage.
+    """
+    greater = (scores > own + tolerance).sum(axis=-1)
+    return greater, (scores >= own - tolerance).sum(axis=-1) - greater
+
+
+def tie_weights(tau: ArrayLike | None, n_rows: int) -> Array:
+    """Return one checked `tau` for each row; None is the plain form, where ties count in full."""
+    if tau is None:
+        return np.ones(n_rows)
+    weights = np.asarray(tau, dtype=float)
+    if weights.shape not in {(), (n_rows,)} or not ((weights >= 0) & (weights <= 1)).all():
+        raise ValueError(
+            f"tau must hold one number from 0 to 1 for each of the {n_rows} rows, such as "
+            "rng.random(len(X)), or be None for no smoothing."
+        )
+    return np.full(n_rows, weights)
