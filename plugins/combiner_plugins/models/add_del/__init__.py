@@ -1,0 +1,1 @@
+"""Add-Del selection of small, stable models (Tokmakova and Strijov, 2014)."""
