@@ -1,1 +1,13 @@
-"""The plugins that ship with combiner."""
+"""The plugins that ship with combiner. They arrive through an entry point, as anyone's do."""
+
+from combiner_plugins.adapters import combiner_model_adapters
+from combiner_plugins.models import combiner_models
+from combiner_plugins.reliability import combiner_reliability_estimators
+from combiner_plugins.rules import combiner_rules
+
+__all__ = [
+    "combiner_model_adapters",
+    "combiner_models",
+    "combiner_reliability_estimators",
+    "combiner_rules",
+]

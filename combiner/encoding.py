@@ -1,0 +1,131 @@
+"""The shared encoding: any table to finite, standardised numbers, without looking at the target."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from combiner.typing import Array, Table
+
+MAX_LEVELS = 100
+MAX_INDICATORS = 1000
+_NUMBERS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
+_DATES = {"date", "datetime", "datetime64"}
+_CYCLES_IN_DAYS = (1.0, 7.0, 365.2425)
+
+
+def column_kind(column: pd.Series) -> str:
+    """Return "number", "date" or "category"."""
+    inferred = types.infer_dtype(column, skipna=True)
+    if inferred == "complex":
+        raise ValueError(f"Complex data not supported, in column {column.name!r}.")
+    if inferred in _NUMBERS or inferred.startswith("timedelta"):
+        return "number"
+    return "date" if inferred in _DATES else "category"
+
+
+def as_numbers(column: pd.Series, kind: str = "number") -> Array:
+    """Return floats with NaN for gaps. Dates and durations count days."""
+    try:
+        if kind == "date":
+            column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+        if types.infer_dtype(column, skipna=True).startswith("timedelta"):
+            column = pd.to_timedelta(column) / pd.Timedelta(days=1)
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Column {column.name!r} must hold {kind}s: {error}") from error
+
+
+def as_labels(column: pd.Series) -> tuple[Array, list[str]]:
+    """Return a code for each row and the text of each code. A gap has the empty text."""
+    codes, values = pd.factorize(column.astype(object).map(_label))
+    return codes, list(values)
+
+
+def _label(value: Any) -> str:
+    if types.is_scalar(value) and pd.isna(value):
+        return ""
+    # One gap turns a column of integer codes into floats, and 3.0 must still be the level 3.
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+class Encoding:
+    """Numbers and dates first, in the table's order; then cycles, gap marks and categories.
+
+    Gaps take the median. A category gets one 0/1 column for each of its commonest levels. A level
+    seen once gets none, so a unique identifier is no feature.
+    """
+
+    def fit(self, X: Table) -> Self:
+        if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+            self.kinds_ = ["number"] * X.shape[1]
+        else:
+            X = pd.DataFrame(X)
+            self.kinds_ = [column_kind(column) for _, column in X.items()]
+        self.all_numbers_ = set(self.kinds_) <= {"number"}
+        numbers = self._numbers(X)
+        gaps = np.isnan(numbers)
+        self.gap_columns_ = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))
+        self.fill_ = np.nanmedian(np.where(gaps.all(axis=0), 0.0, numbers), axis=0)
+        numbers = np.where(gaps, self.fill_, numbers)
+        self.centre_ = numbers.mean(axis=0)
+        # A column that was constant says nothing, whatever it holds later.
+        self.scale_ = np.where(np.ptp(numbers, axis=0) > 0, numbers.std(axis=0), np.inf)
+        numeric_kinds = [kind for kind in self.kinds_ if kind != "category"]
+        self.cycles_ = [
+            (position, days)
+            for position, kind in enumerate(numeric_kinds)
+            if kind == "date"
+            for days in _CYCLES_IN_DAYS
+            if np.ptp(numbers[:, position]) >= days and np.ptp(numbers[:, position] % days) > 0
+        ]
+        categories = self._categories(X)
+        most = int(np.clip(MAX_INDICATORS // max(len(categories), 1), 2, MAX_LEVELS))
+        self.levels_ = [_commonest(*as_labels(column), most) for column in categories]
+        return self
+
+    def transform(self, X: Table) -> Array:
+        numbers = self._numbers(X)
+        gaps = np.isnan(numbers)
+        numbers = np.where(gaps, self.fill_, numbers)
+        blocks = [(numbers - self.centre_) / self.scale_]
+        for position, days in self.cycles_:
+            angle = 2 * np.pi * numbers[:, [position]] / days
+            blocks += [np.sin(angle), np.cos(angle)]
+        if len(self.gap_columns_):
+            blocks.append(gaps[:, self.gap_columns_])
+        for column, levels in zip(self._categories(X), self.levels_, strict=True):
+            codes, labels = as_labels(column)
+            blocks.append(pd.Index(levels).get_indexer(labels)[codes, None] == range(len(levels)))
+        features = np.hstack(blocks) if len(blocks) > 1 else blocks[0]
+        return np.ascontiguousarray(features) if features.shape[1] else np.zeros((len(numbers), 1))
+
+    def _numbers(self, X: Table) -> Array:
+        if self.all_numbers_ and isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+            numbers = X.astype(float, copy=False)
+        else:
+            columns = [
+                as_numbers(column, kind)
+                for (_, column), kind in zip(pd.DataFrame(X).items(), self.kinds_, strict=True)
+                if kind != "category"
+            ]
+            numbers = np.column_stack(columns) if columns else np.empty((len(X), 0))
+        if np.isinf(numbers).any():
+            names = zip(pd.DataFrame(X).columns, self.kinds_, strict=True)
+            numeric = [name for name, kind in names if kind != "category"]
+            name = numeric[np.isinf(numbers).any(axis=0).argmax()]
+            raise ValueError(f"Column {name!r} holds infinity. Write NaN for a missing value.")
+        return numbers
+
+    def _categories(self, X: Table) -> list[pd.Series]:
+        if self.all_numbers_:
+            return []
+        table = pd.DataFrame(X)
+        return [table.iloc[:, j] for j, kind in enumerate(self.kinds_) if kind == "category"]
+
+
+def _commonest(codes: Array, labels: list[str], most: int) -> list[str]:
+    counts = np.bincount(codes)
+    ranked = sorted((-counts[code], labels[code]) for code in np.flatnonzero(counts > 1))
+    return [label for _, label in ranked[:most]]

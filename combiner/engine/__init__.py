@@ -1,0 +1,1 @@
+"""The stages between a table and a prediction. Plugins do not import these."""

@@ -1,0 +1,41 @@
+"""Conformal calibration: turns each row's expected spread into bounds at any level."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from combiner.conformal.ranks import conformal_quantile
+from combiner.typing import Array
+
+
+@dataclass
+class Spread:
+    """How far predictions are expected to miss, in the target's units.
+
+    Attributes
+    ----------
+    expected : ndarray of shape (rows,)
+        The expected absolute error.
+    below, above : ndarray of shape (rows,)
+        Positive scales for a target below and above the prediction.
+    """
+
+    expected: Array
+    below: Array
+    above: Array
+
+
+class Calibration:
+    """The sorted scores of held-out rows: each residual over the scale on its side.
+
+    One score serves both sides, so skewed bounds need no more rows than symmetric ones.
+    """
+
+    def __init__(self, residuals: Array, spread: Spread) -> None:
+        self.scores = np.sort(np.maximum(-residuals / spread.below, residuals / spread.above))
+
+    def interval(self, prediction: Array, spread: Spread, confidence_level: float) -> Array:
+        reach = conformal_quantile(self.scores, confidence_level)
+        return np.column_stack(
+            [prediction - reach * spread.below, prediction + reach * spread.above]
+        )

@@ -1,0 +1,166 @@
+"""From a table and members to the fitted pool, and the held-out evidence about it."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from combiner.engine.default_pool import default_pool
+from combiner.engine.folds import PARTS, Fold, divide, is_prefit, make_folds, vouching_groups
+from combiner.engine.inputs import check_groups, check_sample_weight, check_target
+from combiner.engine.pool import Layout, Pool, fill_failures, warn_of_failures
+from combiner.engine.specs import make_members
+from combiner.engine.training import Trained, train
+from combiner.evidence import Reference, Sample, take_rows
+from combiner.members import Member
+from combiner.typing import Array, Table
+
+# More held-out rows than this change the stages little, and would only cost time and memory.
+MAX_REFERENCE_ROWS = 50_000
+
+
+@dataclass
+class Evidence:
+    """The reference rows, and what the engine needs to judge them without leaks.
+
+    Attributes
+    ----------
+    reference : Reference
+    usable : ndarray of shape (rows, members)
+        Where a member's prediction was finite.
+    positions : ndarray of shape (rows,)
+        Where each reference row stands in the user's X.
+    folds : list of (train, test)
+        Positions in `reference.training`.
+    fold_members : list of list of Member
+        The members that predicted each fold.
+    """
+
+    reference: Reference
+    usable: Array
+    positions: Array
+    folds: list[Fold]
+    fold_members: list[list[Member]]
+
+
+def cross_fit(
+    estimators: Any,
+    X: Table,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    cv: Any = 5,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> tuple[Pool, Evidence]:
+    """Fit the members, and collect their predictions on rows that they did not see."""
+    y = check_target(y, len(X))
+    weight, groups = check_sample_weight(sample_weight, len(X)), check_groups(groups, len(X))
+    kept = np.ones(len(X), dtype=bool) if weight is None else weight > 0
+    if weight is not None and not kept.all():
+        X, y, weight = take_rows(X, np.flatnonzero(kept)), y[kept], weight[kept]
+        groups = None if groups is None else groups[kept]
+    folds = make_folds(cv, X, y, groups, kept, seed)
+    listed = default_pool(X, y) if estimators is None else estimators
+    members = make_members(listed, prefit=is_prefit(cv), seed=seed)
+    layout = Layout(X, members)
+    features, given = layout.read(X)
+    sample = Sample(X=layout.inputs(X), features=features, y=y, sample_weight=weight)
+
+    folds = _capped(folds, seed)
+    held_out = np.concatenate([test for _, test in folds])
+    rows = sample.take(held_out)
+    trained = train(
+        [member for member in members if member.trainable],
+        sample,
+        folds,
+        optional=estimators is None,
+        n_jobs=n_jobs,
+        verbose=verbose,
+    )
+    for member in members:
+        if not member.trainable:
+            values = (
+                given[member.name][held_out]
+                if member.name in given
+                else member.checked_predict(member.view(rows))
+            )
+            _warn_if_suspect(member, values, rows.y)
+            trained[member.name] = Trained(member, [member] * len(folds), values)
+    results = [trained[member.name] for member in members if member.name in trained]
+    if not results:
+        raise ValueError("No member of the default pool could be fitted to this table.")
+
+    pool = Pool(layout, [result.final for result in results])
+    predictions = np.column_stack([result.held_out for result in results])
+    usable = fill_failures(predictions)
+    warn_of_failures(pool.names, (~usable).sum(axis=0))
+    fold_of_row = np.repeat(np.arange(len(folds)), [len(test) for _, test in folds])
+    vouching = vouching_groups(folds, groups, len(y))[held_out]
+    if len(np.unique(vouching)) < 2:
+        raise ValueError("cv holds out only one row or group, and at least two are needed.")
+    reference = Reference(
+        X=rows.X,
+        features=rows.features,
+        y=rows.y,
+        sample_weight=rows.sample_weight,
+        predictions=predictions,
+        members=pool.members,
+        training=sample,
+        folds=fold_of_row,
+        groups=vouching,
+        parts=_parts(fold_of_row, vouching, seed),
+        seed=seed,
+        n_jobs=n_jobs,
+        verbose=verbose,
+    )
+    fold_members = [[result.by_fold[fold] for result in results] for fold in range(len(folds))]
+    return pool, Evidence(reference, usable, np.flatnonzero(kept)[held_out], folds, fold_members)
+
+
+def _capped(folds: list[Fold], seed: int) -> list[Fold]:
+    share = MAX_REFERENCE_ROWS / sum(len(test) for _, test in folds)
+    if share >= 1:
+        return folds
+    random = np.random.default_rng(seed)
+    return [
+        (train, np.sort(random.choice(test, max(1, int(share * len(test))), replace=False)))
+        for train, test in folds
+    ]
+
+
+def _parts(folds: Array, groups: Array, seed: int) -> Array:
+    """Follow the members' folds where that keeps groups whole, else divide the groups anew.
+
+    A stage can recognise a fold's model by its predictions, and learn quirks that the final
+    model does not have. Holding out whole folds keeps that from looking like a gain.
+    """
+    pairs = np.unique(groups * (folds.max() + 1) + folds)
+    if folds.max() >= 2 and len(pairs) == len(np.unique(groups)):
+        return divide(folds, PARTS, seed)
+    return divide(groups, PARTS, seed)
+
+
+def _warn_if_suspect(member: Member, predictions: Array, y: Array) -> None:
+    finite = np.isfinite(predictions)
+    if finite.sum() < 5 or not np.ptp(y):
+        return
+    residuals = (y - predictions)[finite] / y.std()
+    if np.mean(np.abs(residuals) < 1e-9) > 0.9:
+        warnings.warn(
+            f"The member {member.name!r} reproduces y exactly, so it has probably seen these rows "
+            "in training and will get too much trust. Fit the combiner on rows that it has not "
+            "seen, or let the combiner train it.",
+            stacklevel=4,
+        )
+    elif member.column is not None and (
+        abs(np.median(residuals)) > 1 or np.median(np.abs(residuals)) > 3
+    ):
+        warnings.warn(
+            f"The column {member.column!r} is far off the scale of y. "
+            "Check that it holds predictions of y, in the same units.",
+            stacklevel=4,
+        )

@@ -1,0 +1,79 @@
+"""Tables about a fitted combiner, built on request from its held-out results."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from combiner.engine.blend import HeldOut, Outcome
+from combiner.kernels.significance import mean_and_error
+
+SIGNIFICANCE = 0.05
+# Held-out residuals are slightly dependent, which can pass for a gain of about this share of RMSE.
+MARGIN = 0.005
+
+
+def leaderboard(held_out: HeldOut, names: list[str]) -> pd.DataFrame:
+    """See `Combiner.leaderboard`."""
+    predictions = [held_out.predictions, held_out.global_prediction, held_out.prediction]
+    errors = np.abs(held_out.y[:, None] - np.column_stack(predictions))
+    # A member is scored only on the rows where it gave a number.
+    counted = np.column_stack([held_out.usable, np.ones((len(errors), 2))])
+    counted *= held_out.row_weights[:, None]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        rmse = np.sqrt((counted * errors**2).sum(axis=0) / counted.sum(axis=0))
+        mae = (counted * errors).sum(axis=0) / counted.sum(axis=0)
+        gain = np.where(rmse == rmse[-2], 0.0, 1 - rmse / rmse[-2])
+    saved = ((1 - MARGIN) * errors[:, -2]) ** 2 - errors[:, -1] ** 2
+    mean, error, freedom = mean_and_error(saved * held_out.row_weights, held_out.groups)
+    p_value = float(stats.t.sf(mean / error, freedom)) if error > 0 else float(mean <= 0)
+    others = len(names) + 1
+    return pd.DataFrame(
+        {
+            "rmse": rmse,
+            "mae": mae,
+            "mean_weight": [*held_out.weights.mean(axis=0), np.nan, np.nan],
+            "gain": gain,
+            "p_value": [np.nan] * others + [p_value],
+            "locality_helped": [False] * others + [p_value < SIGNIFICANCE],
+        },
+        index=pd.Index([*names, "global weights", "combination"], name="model"),
+    )
+
+
+def reliability_ranking(held_out: HeldOut, names: list[str]) -> pd.DataFrame:
+    """See `Combiner.reliability_ranking`."""
+    errors = np.abs(held_out.y[:, None] - held_out.predictions)
+    records = []
+    for estimator, scores in held_out.scores.items():
+        for position, member in enumerate(names):
+            known = held_out.usable[:, position] & ~np.isnan(scores[:, position])
+            pair = scores[known, position], errors[known, position]
+            correlation = p_value = np.nan
+            if all(len(np.unique(values)) > 1 for values in pair):
+                products = np.prod([stats.zscore(stats.rankdata(v)) for v in pair], axis=0)
+                correlation, error, freedom = mean_and_error(products, held_out.groups[known])
+                p_value = stats.t.sf(correlation / error, freedom) if error > 0 else np.nan
+            records.append((estimator, member, correlation, p_value, int(known.sum())))
+    columns = ["estimator", "member", "correlation", "p_value", "rows"]
+    return pd.DataFrame(records, columns=columns).set_index(["estimator", "member"])
+
+
+def explanation_parts(outcome: Outcome) -> np.ndarray:
+    """Return (rows, members + correction, prediction + expected error + weight + contribution)."""
+    predictions, usable = outcome.rows.predictions, outcome.usable
+    parts = np.full((len(predictions), predictions.shape[1] + 1, 4), np.nan)
+    parts[:, :-1, 0] = np.where(usable, predictions, np.nan)
+    parts[:, :-1, 1] = np.where(usable, outcome.member_errors, np.nan)
+    parts[:, :-1, 2] = outcome.weights
+    parts[:, :-1, 3] = outcome.weights * predictions
+    parts[:, -1, 3] = outcome.correction
+    return parts
+
+
+def explanation(parts: np.ndarray, index: pd.Index, names: list[str]) -> pd.DataFrame:
+    """See `Combiner.explain`."""
+    columns = ["prediction", "expected_error", "weight", "contribution"]
+    table = pd.DataFrame(parts.reshape(-1, len(columns)), columns=columns)
+    table.insert(0, "row", index.to_flat_index().repeat(len(names) + 1))
+    table.insert(1, "member", np.tile([*names, "correction"], len(index)))
+    return table

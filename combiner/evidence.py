@@ -1,0 +1,183 @@
+"""What plugins see: the rows to judge, and the labelled reference rows to learn from."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from combiner.kernels.neighbours import Metric, Neighbours
+from combiner.kernels.simplex import convex_weights
+from combiner.members import Member
+from combiner.typing import Array, Table
+
+
+def take_rows(X: Table, positions: Array | slice) -> Table:
+    return X.iloc[positions] if isinstance(X, pd.DataFrame) else X[positions]
+
+
+class Rows:
+    """Rows whose targets are not known.
+
+    Attributes
+    ----------
+    X : DataFrame or ndarray
+        As the user gave them, less the members' prediction columns.
+    features : ndarray of shape (rows, features)
+        The shared encoding: finite, and standardised.
+    predictions : ndarray of shape (rows, members)
+        Finite, in the target's units.
+    """
+
+    def __init__(self, X: Table | Callable[[], Table], features: Array, predictions: Array) -> None:
+        self._X = X
+        self.features = features
+        self.predictions = predictions
+        self._shared: dict[Any, Any] = {}
+
+    @cached_property
+    def X(self) -> Table:
+        # Slicing a DataFrame costs more than predicting one row, and few plugins want it.
+        return self._X() if callable(self._X) else self._X
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def shared(self, key: Any, compute: Callable[[], Any]) -> Any:
+        """Compute something once for these rows, however many plugins ask for it."""
+        if key not in self._shared:
+            self._shared[key] = compute()
+        return self._shared[key]
+
+    def neighbours(self, index: Neighbours, k: int) -> tuple[Array, Array]:
+        """Return the distances and positions of the k nearest indexed rows, nearest first."""
+        k = min(k, len(index))
+        if index not in self._shared or self._shared[index][0].shape[1] < k:
+            self._shared[index] = index.query(self.features, k)
+        distances, positions = self._shared[index]
+        return distances[:, :k], positions[:, :k]
+
+
+@dataclass(eq=False, kw_only=True)
+class Sample:
+    """Labelled rows. `X` and `features` are as in `Rows`; `sample_weight` is None if not given."""
+
+    X: Table
+    features: Array
+    y: Array
+    sample_weight: Array | None = None
+    _indexes: dict[Metric, Neighbours] = field(default_factory=dict, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __sizeof__(self) -> int:
+        # Dask sends an argument to each worker once only if it looks large.
+        return self.features.nbytes
+
+    def index(self, metric: Metric = "euclidean") -> Neighbours:
+        """Return the neighbour index of these rows, which all plugins share."""
+        if metric not in self._indexes:
+            self._indexes[metric] = Neighbours(self.features, metric)
+        return self._indexes[metric]
+
+    def take(self, positions: Array) -> Self:
+        return replace(self, **self._taken(positions))
+
+    def _taken(self, positions: Array) -> dict[str, Any]:
+        weight = self.sample_weight
+        return {
+            "X": take_rows(self.X, positions),
+            "features": self.features[positions],
+            "y": self.y[positions],
+            "sample_weight": None if weight is None else weight[positions],
+        }
+
+
+@dataclass(eq=False, kw_only=True)
+class Reference(Sample):
+    """Labelled rows with predictions from models that did not see them.
+
+    Attributes
+    ----------
+    predictions : ndarray of shape (rows, members)
+        Held out, finite, in the target's units.
+    members : list of Member
+        Fitted, and the ones that will predict the rows to be judged.
+    training : Sample
+        The rows that those members were fitted on, where they could be fitted.
+    folds : ndarray of shape (rows,)
+        Rows of one fold were predicted by the same models.
+    groups : ndarray of shape (rows,)
+        Integer codes. Rows of one group must not vouch for each other.
+    parts : ndarray of shape (rows,)
+        A division into a few parts of whole groups, for `splits`.
+    seed, n_jobs, verbose
+        The user's settings, for plugins that draw, work in parallel or show progress.
+    """
+
+    predictions: Array
+    members: list[Member]
+    training: Sample
+    folds: Array
+    groups: Array
+    parts: Array
+    seed: int = 0
+    n_jobs: int | None = None
+    verbose: bool = False
+
+    @cached_property
+    def residuals(self) -> Array:
+        """The target minus each prediction."""
+        return np.asarray(self.y[:, None] - self.predictions)
+
+    @cached_property
+    def row_weights(self) -> Array:
+        """The sample weights with a mean of 1, or ones."""
+        weight = self.sample_weight
+        return np.ones(len(self)) if weight is None else np.asarray(weight / weight.mean())
+
+    @cached_property
+    def scale(self) -> float:
+        """The target's unit: dividing by it keeps constants free of the user's units."""
+        if np.ptp(self.y) > 0:
+            return float(self.y.std())
+        return float(np.abs(self.residuals).mean() or abs(self.y[0]) or 1.0)
+
+    @cached_property
+    def bounded_residuals(self) -> Array:
+        """The residuals over `scale`, with wild ones pulled in so that no single row decides."""
+        residuals = self.residuals / self.scale
+        # Each member has its own bound, but no bound is below that of the typical member.
+        high = np.quantile(np.abs(residuals), 0.98, axis=0, method="lower")
+        bound = 5 * np.maximum(high, np.median(high))
+        return np.asarray(np.clip(residuals, -bound, bound) if bound.all() else residuals)
+
+    @cached_property
+    def global_weights(self) -> Array:
+        """The constant convex weights with the least squared error."""
+        return convex_weights(self.bounded_residuals, self.row_weights)
+
+    @cached_property
+    def held_out_global_weights(self) -> Array:
+        """For each row, the global weights of the other parts."""
+        weights = np.empty_like(self.predictions)
+        for train, test in self.splits():
+            weights[test] = convex_weights(self.bounded_residuals[train], self.row_weights[train])
+        return weights
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The same rows without their targets."""
+        return Rows(self.X, self.features, self.predictions)
+
+    def splits(self) -> Iterator[tuple[Array, Array]]:
+        """Yield training and test positions that cross-fit a stage, keeping groups whole."""
+        for part in np.unique(self.parts):
+            yield np.flatnonzero(self.parts != part), np.flatnonzero(self.parts == part)
+
+    def _taken(self, positions: Array) -> dict[str, Any]:
+        per_row = ("predictions", "folds", "groups", "parts")
+        return super()._taken(positions) | {key: getattr(self, key)[positions] for key in per_row}

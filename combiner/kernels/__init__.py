@@ -1,0 +1,1 @@
+"""Numerical helpers that the stages of the engine and plugins share."""

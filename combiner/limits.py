@@ -1,0 +1,4 @@
+"""The sizes past which input is refused."""
+
+MAX_COLUMNS = 10_000
+MAX_MEMBERS = 200

@@ -1,0 +1,93 @@
+"""A member: one model of the pool, behind the interface that its adapter gives it."""
+
+from collections.abc import Hashable
+from copy import copy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from combiner.typing import Array, Table
+
+if TYPE_CHECKING:
+    from combiner.evidence import Rows, Sample
+
+
+@dataclass(frozen=True)
+class Column:
+    """A member whose predictions already stand in a column of X.
+
+    Parameters
+    ----------
+    key : str or int
+        The column's label in a DataFrame, or its position in an array.
+    """
+
+    key: Hashable
+
+
+class Member:
+    """The base of what adapters return. As it stands, it wraps any fitted object with `predict`.
+
+    Attributes
+    ----------
+    model : object
+        The user's own object.
+    name : str
+        Its name in the pool.
+    trainable : bool
+        Whether `fit_model` works. The engine turns it off under `cv="prefit"`.
+    takes_sample_weight : bool
+        Whether `fit_model` can use weights.
+    takes_encoding : bool
+        Whether it receives the shared encoding rather than the user's table.
+    column : label or None
+        For a member that only reads a column of X, that column.
+    seed : int
+        For a model that would otherwise draw its own, so that every refit draws alike.
+    """
+
+    trainable = False
+    takes_sample_weight = False
+    column: Hashable = None
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.name = type(model).__name__
+        self.takes_encoding = bool(getattr(model, "takes_encoding", False))
+        self.seed = 0
+
+    def predict(self, X: Table) -> Any:
+        """Return one number a row."""
+        return self.model.predict(X)
+
+    def fit_model(self, X: Table, y: Array, sample_weight: Array | None) -> Any:
+        """Return a fitted copy of the model, leaving this one as it is."""
+        raise NotImplementedError
+
+    def posterior_std(self, X: Table) -> Array | None:
+        """Return the model's own predictive standard deviation, if it has one."""
+        return None
+
+    def view(self, rows: "Rows | Sample") -> Table:
+        """Return the form of these rows that the model takes."""
+        return rows.features if self.takes_encoding else rows.X
+
+    def refit(self, X: Table, y: Array, sample_weight: Array | None = None) -> Self:
+        """Return a new member, fitted on these rows."""
+        member = copy(self)
+        member.model = self.fit_model(X, y, sample_weight if self.takes_sample_weight else None)
+        return member
+
+    def checked_predict(self, X: Table) -> Array:
+        """Predict, and return floats of shape (rows,) or an error that names the member."""
+        try:
+            values = np.asarray(self.predict(X), dtype=float)
+        except Exception as error:
+            raise ValueError(f"The member {self.name!r} failed to predict: {error}") from error
+        if values.shape not in ((len(X),), (len(X), 1)):
+            raise ValueError(
+                f"The member {self.name!r} returned shape {values.shape} for {len(X)} rows. "
+                "It must return one number a row."
+            )
+        return values.reshape(len(X))

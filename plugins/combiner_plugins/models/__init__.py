@@ -1,0 +1,36 @@
+"""Models that users can put in a pool by name."""
+
+from collections.abc import Iterator
+from importlib import import_module
+from typing import Any
+
+from combiner import Plugin, hookimpl
+
+_MODELS = [
+    ("ridge", "standard:ridge", "Ridge regression"),
+    ("knn", "standard:knn", "Distance-weighted nearest neighbours"),
+    ("svr", "standard:svr", "Support vector regression with a Gaussian kernel"),
+    ("gp", "standard:gp", "Gaussian process"),
+    ("tree", "standard:tree", "One regression tree"),
+    ("forest", "standard:forest", "Extremely randomised trees"),
+    ("boosting", "standard:boosting", "Gradient-boosted trees"),
+    ("mlp", "standard:mlp", "Multilayer perceptron"),
+    ("rbf", "rbf:RBFRegressor", "Radial basis function network that chooses its own size"),
+    ("clustered", "clustered:ClusteredRegressor", "One model for each group of discrete values"),
+    ("add_del_linear", "add_del.linear:AddDelLinear", "Small, stable linear model by Add-Del"),
+    ("add_del_network", "add_del.network:AddDelNetwork", "Small, stable network by Add-Del"),
+    ("game", "game:GameRegressor", "Layered network grown from unlike units"),
+]
+
+
+@hookimpl
+def combiner_models() -> Iterator[Plugin]:
+    for name, factory, summary in _MODELS:
+        yield Plugin(name, summary, f"{__name__}.{factory}")
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that listing the plugins stays quick.
+    if name == "belsley":
+        return import_module(f"{__name__}.add_del.belsley").belsley
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,80 @@
+"""scikit-learn's models, with settings that suit the shared encoding and a target in any units."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
+from sklearn.linear_model import Ridge
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.neural_network import MLPRegressor
+from sklearn.svm import SVR
+from sklearn.tree import DecisionTreeRegressor
+
+from combiner.typing import Array
+
+
+class TakesEncoding:
+    """Declares that the model wants the shared encoding, not the user's table."""
+
+    takes_encoding = True
+
+
+class StandardisesTarget:
+    """For models whose settings assume a target of unit size."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        y = np.asarray(y, dtype=float)
+        self.centre_, self.unit_ = y.mean(), y.std() or 1.0
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        super().fit(X, (y - self.centre_) / self.unit_, **weights)  # type: ignore[misc]
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return np.asarray(self.centre_ + self.unit_ * super().predict(X))  # type: ignore[misc]
+
+
+class RidgeModel(TakesEncoding, Ridge):
+    pass
+
+
+class KnnModel(TakesEncoding, KNeighborsRegressor):
+    pass
+
+
+class SvrModel(TakesEncoding, StandardisesTarget, SVR):
+    pass
+
+
+class GpModel(TakesEncoding, GaussianProcessRegressor):
+    pass
+
+
+class TreeModel(TakesEncoding, DecisionTreeRegressor):
+    pass
+
+
+class ForestModel(TakesEncoding, ExtraTreesRegressor):
+    pass
+
+
+class BoostingModel(TakesEncoding, HistGradientBoostingRegressor):
+    pass
+
+
+class MlpModel(TakesEncoding, StandardisesTarget, MLPRegressor):
+    pass
+
+
+ridge = RidgeModel
+knn = partial(KnnModel, n_neighbors=7, weights="distance")
+svr = partial(SvrModel, C=3.0)
+gp = partial(
+    GpModel, kernel=ConstantKernel() * Matern(3.0, nu=2.5) + WhiteKernel(0.1), normalize_y=True
+)
+tree = partial(TreeModel, min_samples_leaf=8)
+forest = partial(ForestModel, max_features=0.6, min_samples_leaf=2)
+boosting = partial(BoostingModel, max_iter=150, learning_rate=0.08, min_samples_leaf=10)
+mlp = partial(MlpModel, hidden_layer_sizes=(64, 64), learning_rate_init=3e-3, max_iter=500)
