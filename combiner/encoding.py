@@ -10,6 +10,7 @@ from combiner.typing import Array, Table
 
 MAX_LEVELS = 100
 MAX_INDICATORS = 1000
+RARE_LEVEL = "(rare)"
 _NUMBERS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
 _DATES = {"date", "datetime", "datetime64"}
 _CYCLES_IN_DAYS = (1.0, 7.0, 365.2425)
@@ -58,6 +59,8 @@ class Encoding:
     """
 
     def fit(self, X: Table) -> Self:
+        labels = X.columns if isinstance(X, pd.DataFrame) else range(X.shape[1])
+        self.names_ = [str(label) for label in labels]
         if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
             self.kinds_ = ["number"] * X.shape[1]
         else:
@@ -100,6 +103,29 @@ class Encoding:
             blocks.append(pd.Index(levels).get_indexer(labels)[codes, None] == range(len(levels)))
         features = np.hstack(blocks) if len(blocks) > 1 else blocks[0]
         return np.ascontiguousarray(features) if features.shape[1] else np.zeros((len(numbers), 1))
+
+    def inverse_transform(self, features: Array) -> pd.DataFrame:
+        """Return the columns under their names and in their units, as far as they were kept.
+
+        A level without an indicator reads "(rare)", and a duration counts days.
+        """
+        count = len(self.centre_)
+        numbers = features[:, :count] * np.nan_to_num(self.scale_, posinf=0) + self.centre_
+        sizes = [count + 2 * len(self.cycles_), len(self.gap_columns_), *map(len, self.levels_)]
+        _, gaps, *blocks, _ = np.split(features, np.cumsum(sizes), axis=1)
+        numbers[:, self.gap_columns_] = np.where(gaps, np.nan, numbers[:, self.gap_columns_])
+        numeric, categories = iter(numbers.T), zip(blocks, self.levels_, strict=True)
+        columns: dict[int, Any] = {}
+        for position, kind in enumerate(self.kinds_):
+            if kind == "category":
+                block, levels = next(categories)
+                codes = (block @ np.arange(1, len(levels) + 1)).astype(int)
+                columns[position] = np.array([RARE_LEVEL, *levels], dtype=object)[codes]
+            elif kind == "date":
+                columns[position] = pd.to_datetime(np.round(next(numeric) * 86_400), unit="s")
+            else:
+                columns[position] = next(numeric)
+        return pd.DataFrame(columns, index=range(len(features))).set_axis(self.names_, axis=1)
 
     def _numbers(self, X: Table) -> Array:
         if self.all_numbers_ and isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
