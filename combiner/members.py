@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from copy import copy
 from dataclasses import dataclass
+from inspect import signature
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -67,7 +68,33 @@ class Member:
 
     def posterior_std(self, X: Table) -> Array | None:
         """Return the model's own predictive standard deviation, if it has one."""
+        if not offers_std(self.model):
+            return None
+        return np.asarray(self.model.predict(X, return_std=True)[1], dtype=float)
+
+    def bag_predictions(self, X: Table) -> Array | None:
+        """Return what the model's own bags predict, of shape (rows, bags), if it has bags."""
         return None
+
+    def predict_if_added(self, training: "Sample", X: Table, targets: Array) -> Array | None:
+        """Return exactly what refits would predict, if there is a way without refitting.
+
+        Entry (i, j) is the prediction for row i after it joins `training`, on which this member
+        was fitted, with `targets[i, j]` and the mean sample weight. NaN asks for a real refit.
+        """
+        return None
+
+    def leave_one_out(self, training: "Sample", subsets: Array) -> Array | None:
+        """Return exactly the residuals of refits, if there is a way without refitting.
+
+        Each row of `subsets` holds positions in `training`. Entry (i, j) is the residual at
+        `subsets[i, j]` after a fit on the rest of `subsets[i]` alone. NaN asks for a real refit.
+        """
+        return None
+
+    def unfitted(self) -> Self:
+        """Return a member that refits as this one does, and is light to send to a worker."""
+        return self
 
     def view(self, rows: "Rows | Sample") -> Table:
         """Return the form of these rows that the model takes."""
@@ -91,3 +118,11 @@ class Member:
                 "It must return one number a row."
             )
         return values.reshape(len(X))
+
+
+def offers_std(model: Any) -> bool:
+    """Return whether the model has `predict(X, return_std=True)`."""
+    try:
+        return "return_std" in signature(model.predict).parameters
+    except (AttributeError, ValueError):  # no such method, or a compiled one with no signature
+        return False

@@ -8,6 +8,13 @@ _ESTIMATORS = [
     ("local_error", "local_error:LocalError", "Held-out error on the nearest rows"),
     ("disagreement", "disagreement:Disagreement", "Distance from the other members"),
     ("cnk", "cnk:Cnk", "Distance from the nearest rows' mean target"),
+    ("dens", "dens:Dens", "Sparseness of the training rows nearby"),
+    ("mahalanobis", "mahalanobis:Mahalanobis", "Distance from the centre of the training rows"),
+    ("sevar", "sensitivity:SeVar", "How far one new target could pull the prediction"),
+    ("sebias", "sensitivity:SeBias", "How unevenly a new target pulls it up and down"),
+    ("bagv", "bagv:Bagv", "Variance over bootstrap refits"),
+    ("lcv", "lcv:Lcv", "Leave-one-out error of refits on the nearest rows"),
+    ("posterior_std", "posterior_std:PosteriorStd", "The member's own predictive spread"),
     ("conformal_width", "conformal_width:ConformalWidth", "Width of a conformal interval"),
 ]
 

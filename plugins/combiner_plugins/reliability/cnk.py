@@ -6,8 +6,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from combiner import Reference, Rows
-from combiner.kernels.neighbours import Metric
+from combiner.kernels.neighbours import Metric, neighbour_mean
 from combiner.typing import Array
+from combiner_plugins.options import check_count
 
 
 class Cnk(BaseEstimator):
@@ -21,11 +22,14 @@ class Cnk(BaseEstimator):
         self.metric = metric
 
     def fit(self, reference: Reference) -> Self:
+        check_count("k", self.k)
         self.index_ = reference.training.index(self.metric)
-        self.targets_ = reference.training.y
+        self.targets_ = reference.training.y[:, None]
+        self.sample_weight_ = reference.training.sample_weight
         return self
 
     def estimate(self, rows: Rows) -> Array:
         _, nearest = rows.neighbours(self.index_, self.k)
-        difference = self.targets_[nearest].mean(axis=1, keepdims=True) - rows.predictions
+        weights = None if self.sample_weight_ is None else self.sample_weight_[nearest]
+        difference = neighbour_mean(self.targets_, nearest, weights) - rows.predictions
         return np.asarray(difference if self.signed else np.abs(difference))

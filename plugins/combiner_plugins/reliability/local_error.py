@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from combiner import Reference, Rows
 from combiner.kernels.neighbours import Metric, neighbour_mean
 from combiner.typing import Array
+from combiner_plugins.options import check_count
 
 
 class LocalError(BaseEstimator):
@@ -18,6 +19,7 @@ class LocalError(BaseEstimator):
         self.metric = metric
 
     def fit(self, reference: Reference) -> Self:
+        check_count("k", self.k)
         self.index_ = reference.index(self.metric)
         self.errors_ = np.abs(reference.residuals)
         self.row_weights_ = reference.row_weights
