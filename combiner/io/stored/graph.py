@@ -1,0 +1,143 @@
+"""A model's objects as a flat list of JSON records, beside the arrays that skops stores.
+
+skops alone repeats an object wherever it is shared, and holds no tables. Here a value is a JSON
+scalar or `[n]`, the result of record n. A record is its kind and its fields:
+
+    ["leaf", n]               item n of the list that skops stores
+    ["name", name]            a function or a class
+    ["object", name]          an empty instance of a class, whose constructor is not called
+    ["state", object, state]  fills that instance
+    ["tuple of", name, ...]   a named tuple
+    ["choice", name, key]     a member of an enumeration
+    [form, ...]               one of `forms.FORMS`
+"""
+
+import copyreg
+from collections.abc import Callable
+from enum import Enum
+from pkgutil import resolve_name
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from combiner.io.stored.archive import is_leaf
+from combiner.io.stored.checks import check_object, cleaned_state
+from combiner.io.stored.forms import FORMS, form_of
+
+Record: TypeAlias = list[Any]
+
+NAMING_KINDS = ("name", "object", "tuple of", "choice")
+
+
+class Flattener:
+    """Collects the records and leaves of a model. The last record holds the model.
+
+    `storable` may put another object in the place of one that cannot be stored.
+    """
+
+    def __init__(self, model: Any, storable: Callable[[Any], Any]) -> None:
+        self.records: list[Record] = []
+        self.leaves: list[Any] = []
+        self._storable = storable
+        # Each value is kept alive beside its reference, so that no other can take its id.
+        self._seen: dict[int, tuple[list[int], Any]] = {}
+        self._add(["list", self._refer(model)])
+
+    def _add(self, record: Record) -> list[int]:
+        self.records.append(record)
+        return [len(self.records) - 1]
+
+    def _refer(self, value: Any) -> Any:
+        if value is None or type(value) in (bool, int, float, str):
+            return value
+        if id(value) not in self._seen:
+            self._seen[id(value)] = self._describe(value), value
+        return self._seen[id(value)][0]
+
+    def _describe(self, value: Any) -> list[int]:
+        if is_leaf(value):
+            self.leaves.append(value)
+            return self._add(["leaf", len(self.leaves) - 1])
+        if kind := form_of(type(value)):
+            return self._add([kind, *map(self._refer, FORMS[kind].split(value))])
+        if isinstance(value, np.ufunc) or hasattr(value, "__qualname__"):
+            return self._add(["name", name_of(value)])
+        if isinstance(value, Enum):
+            return self._add(["choice", name_of(type(value)), value.name])
+        if isinstance(value, tuple):
+            return self._add(["tuple of", name_of(type(value)), *map(self._refer, value)])
+        stored = self._storable(value)
+        reference = self._add(["object", name_of(type(stored))])
+        self._seen[id(value)] = reference, value  # before its state, which may lead back to it
+        self._add(["state", reference, self._refer(_state_of(stored))])
+        return reference
+
+
+def name_of(value: Any) -> str:
+    """Return "module:name", by which another process can import a class or function."""
+    if isinstance(value, np.ufunc):  # These do not know their module.
+        module, name = "numpy" if hasattr(np, value.__name__) else "scipy.special", value.__name__
+    else:
+        module, name = value.__module__, value.__qualname__
+    try:
+        if resolve_name(f"{module}:{name}") is value:
+            return f"{module}:{name}"
+    except (AttributeError, ImportError, ValueError):
+        pass
+    raise TypeError(f"{name} cannot be imported by name. Define it at the top level of a module.")
+
+
+def _state_of(value: Any) -> Any:
+    build, arguments, *rest = value.__reduce_ex__(4)
+    is_plain = build is vars(copyreg)["__newobj__"] and len(arguments) == 1
+    if not is_plain or any(part is not None for part in rest[1:]):
+        raise TypeError(f"it holds a {type(value).__qualname__}, which only pickle could rebuild.")
+    return rest[0] if rest else None
+
+
+def rebuild(records: list[Record], leaves: list[Any]) -> Any:
+    """Build the model. Every name in the records must have passed `trust.audit`."""
+    built: list[Any] = []
+    instances = []
+
+    def read(fields: list[Any]) -> list[Any]:
+        return [built[field[0]] if isinstance(field, list) else field for field in fields]
+
+    for kind, *fields in records:
+        named: Any = resolve_name(fields[0]) if kind in NAMING_KINDS else None
+        match kind:
+            case "leaf":
+                value = leaves[fields[0]]
+            case "name":
+                value = named
+            case "object":
+                value = named.__new__(named)
+                instances.append(value)
+            case "state":
+                if records[fields[0][0]][0] != "object":
+                    raise ValueError("a state belongs to no object")
+                value, state = read(fields)
+                _fill(value, cleaned_state(value, state))
+            case "tuple of":
+                value = tuple.__new__(named, read(fields[1:]))
+            case "choice":
+                value = named.__members__[fields[1]]
+            case _:
+                value = FORMS[kind].join(*read(fields))
+        built.append(value)
+    for instance in instances:
+        check_object(instance)
+    return built[-1][0]
+
+
+def _fill(instance: Any, state: Any) -> None:
+    if state is None:
+        return
+    if hasattr(type(instance), "__setstate__"):
+        instance.__setstate__(state)
+        return
+    attributes, slots = state if isinstance(state, tuple) else (state, {})
+    if attributes:
+        vars(instance).update(attributes)
+    for name, value in slots.items():
+        object.__setattr__(instance, name, value)
