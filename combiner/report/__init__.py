@@ -1,0 +1,14 @@
+"""One self-contained HTML page about a fitted `Combiner` or a comparison, and its plots."""
+
+from combiner.report.page import write_report
+from combiner.report.quality_plots import plot_coverage, plot_errors, plot_leaderboard
+from combiner.report.trust_plots import plot_trust_map, plot_weights
+
+__all__ = [
+    "plot_coverage",
+    "plot_errors",
+    "plot_leaderboard",
+    "plot_trust_map",
+    "plot_weights",
+    "write_report",
+]

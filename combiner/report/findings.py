@@ -1,0 +1,135 @@
+"""What a report has to show, in one form for a fitted model and for a comparison."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from combiner.conformal.ranks import conforms, p_values
+from combiner.engine.blend import HeldOut
+from combiner.engine.estimator import Combiner
+from combiner.engine.folds import PARTS, divide
+from combiner.simulation.result import Comparison
+from combiner.simulation.statistics import say_gain, say_p
+from combiner.simulation.unseen import LEVELS, UnseenRows
+from combiner.typing import Array
+
+BINS = 10
+
+
+@dataclass
+class Findings:
+    """The answer, and the evidence for it.
+
+    Attributes
+    ----------
+    verdict : str
+    helped : bool
+    board : DataFrame
+        A line for each member and each way of combining them, best first: `kind`, `rmse`, `gain`
+        and whatever else the source measured.
+    lead : int
+        The position in `board` of the combination that the verdict is about.
+    unseen : UnseenRows or None
+        None if that combination failed.
+    """
+
+    verdict: str
+    helped: bool
+    board: pd.DataFrame
+    lead: int
+    unseen: UnseenRows | None
+
+    @property
+    def rows(self) -> UnseenRows:
+        if self.unseen is None:
+            raise ValueError("The lead rule failed in every split, so there are no rows to draw.")
+        return self.unseen
+
+    @cached_property
+    def telling_features(self) -> list[str]:
+        """The features that vary, starting with those that explain most of the weights' change."""
+        weights = self.rows.weights.to_numpy()
+        weights = (weights - weights.mean(axis=0)).round(9)
+        explained = {}
+        for name, column in self.rows.features.items():
+            codes = bins(column)
+            if codes.max() > 0:
+                sums = np.stack([np.bincount(codes, member) for member in weights.T])
+                # Any division explains a little by chance, and a finer one more.
+                chance = codes.max() * weights.var(axis=0).sum()
+                explained[str(name)] = (sums**2 / np.bincount(codes)).sum() - chance
+        return sorted(explained, key=lambda name: -explained[name])
+
+
+Source: TypeAlias = Combiner | Comparison | Findings
+
+
+def bins(column: pd.Series) -> Array:
+    """Number each row's category, or its tenth of an ordered column. Gaps come last."""
+    if not is_category(column) and column.nunique() > BINS:
+        column = np.floor(BINS * (column.rank(method="min") - 1) / column.count())
+    return pd.factorize(column, sort=True, use_na_sentinel=False)[0]
+
+
+def is_category(column: pd.Series) -> bool:
+    return column.dtype.kind not in "fM"
+
+
+def find(source: Source) -> Findings:
+    """Gather the findings, unless that is already done."""
+    if isinstance(source, Findings):
+        return source
+    if isinstance(source, Comparison):
+        return _of_comparison(source)
+    if isinstance(source, Combiner):
+        return _of_model(source)
+    raise TypeError(
+        f"Give a fitted Combiner or the result of compare, not a {type(source).__name__}."
+    )
+
+
+def _of_comparison(comparison: Comparison) -> Findings:
+    board = comparison.summary().reset_index("kind")
+    board = board[board["kind"].isin(["rule", "oracle", "member"])].sort_values("rmse")
+    lead = int(np.argmax((board["kind"] == "rule") & (board.index == comparison.lead)))
+    return Findings(
+        comparison.verdict(), comparison.locality_helped, board, lead, comparison.unseen
+    )
+
+
+def _of_model(model: Combiner) -> Findings:
+    board, held_out = model.leaderboard(), model.blend_.held_out
+    line = board.iloc[-1]
+    helped = bool(line["locality_helped"])
+    sureness = f"on {len(np.unique(held_out.positions)):,} held-out rows; {say_p(line['p_value'])}"
+    verdict = say_gain(line["gain"], helped, f"{sureness} for a real gain")
+    if len(model.pool_.names) == 1:
+        verdict = "There is one member, so there was nothing to weigh it against."
+    board["kind"] = np.where(board.index.isin(model.pool_.names), "member", "rule")
+    board = board.sort_values("rmse", kind="stable")
+    # Repeated folds hold a row out several times, and it is shown once.
+    once = np.unique(held_out.positions, return_index=True)[1]
+    unseen = UnseenRows.build(
+        model.pool_,
+        held_out.positions[once],
+        features=held_out.features[once],
+        predictions=held_out.predictions[once],
+        weights=held_out.weights[once],
+        covered=cross_covered(held_out)[once],
+        actual=held_out.y[once],
+        prediction=held_out.prediction[once],
+        expected_error=held_out.expected_error[once],
+    )
+    return Findings(verdict, helped, board, list(board.index).index("combination"), unseen)
+
+
+def cross_covered(held_out: HeldOut) -> Array:
+    """Say at each level whether a row is covered when only other groups set the calibration."""
+    scores = np.abs(held_out.y - held_out.prediction) / held_out.expected_error
+    parts, p = divide(held_out.groups, PARTS, seed=0), np.empty(len(scores))
+    for part in np.unique(parts):
+        p[parts == part] = p_values(np.sort(scores[parts != part]), scores[parts == part])
+    return np.column_stack([conforms(p, level) for level in LEVELS])

@@ -1,0 +1,94 @@
+"""Renders the findings as one HTML file that fetches nothing and runs nothing."""
+
+import io
+import os
+import warnings
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from combiner.engine.estimator import Combiner
+from combiner.io.atomic import atomic_path
+from combiner.report import tables
+from combiner.report.findings import Findings, find
+from combiner.report.quality_plots import plot_coverage, plot_errors, plot_leaderboard
+from combiner.report.trust_plots import plot_trust_map, plot_weights
+from combiner.simulation.measures import rank_correlation
+from combiner.simulation.result import Comparison
+
+WEIGHT_PLOTS = 4
+
+
+def write_report(
+    source: Combiner | Comparison, path: str | os.PathLike[str], target: str = "y"
+) -> None:
+    """Write a self-contained HTML report, completely or not at all.
+
+    Parameters
+    ----------
+    source : Combiner or Comparison
+        A fitted model, or the result of `combiner.compare`. The page shows some of its rows.
+    path : path-like
+    target : str, default="y"
+        What to call the predicted quantity.
+    """
+    findings = find(source)
+    templates = Environment(
+        loader=PackageLoader("combiner.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    with warnings.catch_warnings():
+        # The browser draws the text, with its own fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        page = templates.get_template("report.html").render(
+            findings=findings,
+            target=target,
+            board=tables.readable(findings.board),
+            board_plot=_svg(plot_leaderboard(findings)),
+            rows=None if findings.unseen is None else _about_rows(findings, target),
+            comparison=_about_comparison(source) if isinstance(source, Comparison) else None,
+        )
+    with atomic_path(path) as temporary:
+        temporary.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _about_rows(findings: Findings, target: str) -> dict[str, Any]:
+    outcomes = findings.rows.outcomes
+    errors = outcomes["actual"] - outcomes["prediction"]
+    features: list[str | None] = [*findings.telling_features[:WEIGHT_PLOTS]]
+    return {
+        "trust_map": _svg(plot_trust_map(findings)),
+        "weights": [_svg(plot_weights(findings, feature)) for feature in features or [None]],
+        "errors": _svg(plot_errors(findings)),
+        "correlation": tables.cell(
+            rank_correlation(outcomes["expected_error"].to_numpy(), errors.to_numpy()), "{:z.2f}"
+        ),
+        "coverage": _svg(plot_coverage(findings)),
+        "least_reliable": tables.least_reliable(findings, target),
+    }
+
+
+def _about_comparison(comparison: Comparison) -> dict[str, Any]:
+    kinds = comparison.summary().groupby("kind")
+    return {
+        "result": comparison,
+        "tables": {kind: tables.readable(lines.droplevel("kind")) for kind, lines in kinds},
+    }
+
+
+def _svg(ax: Axes) -> Markup:
+    """Return a plot as an inline element. matplotlib escapes the text in it."""
+    figure, buffer = ax.figure, io.StringIO()
+    assert isinstance(figure, Figure)
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "combiner"}):
+        metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(buffer, format="svg", metadata=metadata)
+    document = buffer.getvalue()
+    return Markup(document[document.index("<svg") :])

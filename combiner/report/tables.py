@@ -1,0 +1,73 @@
+"""The report's tables, as text. A newcomer's words head the columns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from combiner.report.findings import Findings
+
+LEAST_RELIABLE = 10
+HEADINGS = {
+    "kind": "Kind",
+    "rmse": "RMSE",
+    "gain": "Gain",
+    "range": "95% interval",
+    "gain_over_best": "Gain over best member",
+    "regret": "Regret",
+    "mae": "MAE",
+    "mean_weight": "Mean weight",
+    "rank": "Mean rank",
+    "coverage": "Coverage",
+    "width": "Width",
+    "interval_score": "Interval score",
+    "error_correlation": "Error correlation",
+    "seconds": "Seconds",
+}
+FORMATS = {
+    "gain": "{:+z.1%}",
+    "gain_over_best": "{:+z.1%}",
+    "mean_weight": "{:.0%}",
+    "coverage": "{:.1%}",
+    "rank": "{:.1f}",
+    "error_correlation": "{:z.2f}",
+    "seconds": "{:.2f}",
+}
+
+
+def cell(value: Any, pattern: str | None = None) -> str:
+    """Write a value with about four significant digits, and a gap as nothing."""
+    if pd.isna(value):
+        return ""
+    if not isinstance(value, float):
+        return str(value).removesuffix(" 00:00:00")
+    return (pattern or ("{:,.0f}" if 1000 <= abs(value) < 1e12 else "{:z.4g}")).format(value)
+
+
+def readable(scores: pd.DataFrame) -> pd.DataFrame:
+    """Format the measured columns of a leaderboard or of a comparison's summary."""
+    if "gain_low" in scores:
+        bounds = zip(scores["gain_low"], scores["gain_high"], strict=True)
+        ranges = [f"{low:+z.1%} to {high:+z.1%}" if low < high else None for low, high in bounds]
+        scores = scores.assign(range=ranges)
+    columns = {
+        heading: [cell(value, FORMATS.get(name)) for value in scores[name]]
+        for name, heading in HEADINGS.items()
+        if name in scores and scores[name].notna().any()
+    }
+    return pd.DataFrame(columns, index=scores.index).rename_axis("Method")
+
+
+def least_reliable(findings: Findings, target: str) -> pd.DataFrame:
+    """Return the rows with the greatest expected error, and the features that matter most."""
+    rows = findings.rows
+    worst = rows.outcomes.nlargest(LEAST_RELIABLE, "expected_error")
+    columns = [
+        worst["expected_error"].rename("Expected error"),
+        worst["prediction"].rename("Prediction"),
+        worst["actual"].rename(f"Actual {target}"),
+        rows.weights.loc[worst.index].idxmax(axis=1).rename("Most trusted"),
+        *(rows.features[name].loc[worst.index] for name in findings.telling_features[:3]),
+    ]
+    table = pd.concat([column.astype(object).map(cell) for column in columns], axis=1)
+    return table.set_axis(np.asarray(worst.index) + 1).rename_axis("Row")

@@ -1,0 +1,158 @@
+"""`compare`: repeated, paired trials of rules, reliability estimators and interval methods."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import astuple
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from rich.console import Console
+from rich.progress import track
+from sklearn.utils import check_random_state
+
+from combiner.engine.crossfit import cross_fit
+from combiner.parallel import run_jobs
+from combiner.simulation.contest import run_contest
+from combiner.simulation.plan import Plan
+from combiner.simulation.result import Comparison
+from combiner.simulation.scenarios import Scenario, draw_scenario
+from combiner.simulation.splits import Dataset, check_count, split_table
+from combiner.simulation.statistics import MEASURES
+from combiner.simulation.unseen import UnseenRows
+
+
+def compare(
+    X: Any = None,
+    y: Any = None,
+    *,
+    scenario: str | Scenario | None = None,
+    estimators: Any = None,
+    rules: Any = None,
+    reliability: Any = "auto",
+    correct_bias: Any = "auto",
+    intervals: Any = (),
+    groups: Any = None,
+    time: Any = None,
+    splits: Any = 10,
+    cv: Any = 5,
+    confidence_level: float = 0.9,
+    n_jobs: int | None = None,
+    random_state: Any = None,
+    verbose: bool = False,
+) -> Comparison:
+    """Find out whether weighting per row beats global weights and the best single member.
+
+    In each split the members and the reliability estimators are fitted once and shared by all
+    rules. A method that raises is noted, with a warning, and the others go on.
+
+    Parameters
+    ----------
+    X, y : table and array
+        As for `Combiner.fit`.
+    scenario : str or function, optional
+        In place of X and y: a name in `combiner.simulation.SCENARIOS`, or a function from a NumPy
+        `Generator` to a `Dataset`. Each split is a fresh draw.
+    estimators, reliability, correct_bias, cv
+        As for `Combiner`. Each reliability estimator in use is also scored on its own.
+    rules : list, optional
+        Names, instances or (name, either) pairs; by default every registered rule. The verdict is
+        about the first. The baselines `global` and `best` are always added, and never corrected.
+    intervals : list, optional
+        More interval methods: regressors with `predict_interval(X, confidence_level)`, or
+        (name, regressor) pairs. They are fitted on the shared encoding.
+    groups : array of shape (rows,), optional
+        Rows of one group stay on one side of every split.
+    time : array of shape (rows,), optional
+        Dates or numbers. Each split then tests on rows later than those it learns from.
+    splits : int or splitter, default=10
+        How many splits, each testing on a fifth of the rows, or a scikit-learn splitter.
+    confidence_level : float, default=0.9
+        Of the prediction intervals.
+    n_jobs, random_state, verbose
+        As for `Combiner`. Only the times depend on `n_jobs`.
+
+    Returns
+    -------
+    Comparison
+        With the tidy DataFrame `results`, `summary()` and `verdict()`.
+
+    Examples
+    --------
+    >>> comparison = compare(scenario="regional_experts", rules=["auto"], splits=3, random_state=0)
+    >>> comparison.locality_helped
+    True
+    """
+    plan = Plan(rules, reliability, correct_bias, intervals, confidence_level)
+    seed = int(check_random_state(random_state).randint(2**30))
+    if scenario is None and X is not None:
+        datasets, how = split_table(X, y, groups=groups, time=time, splits=splits, cv=cv, seed=seed)
+        overlap = float(np.mean([len(data.test) / np.size(data.train) for data in datasets]))
+        how += f" of {len(datasets[0].y):,} rows"
+    elif scenario is not None and all(given is None for given in (X, y, groups, time)):
+        datasets, how = draw_scenario(scenario, check_count(splits), seed)
+        overlap = 0.0
+    else:
+        raise ValueError(
+            "Give either X and y, or a scenario, which brings its own rows and splits."
+        )
+
+    finished = _run(plan, datasets, estimators, seed, n_jobs)
+    console = Console(stderr=True)
+    if verbose and (console.is_terminal or console.is_jupyter):
+        finished = iter(
+            track(finished, "Comparing", len(datasets), console=console, transient=True)
+        )
+    records = [
+        {"split": 0, "kind": kind, "method": name, "failure": failure}
+        for (kind, name), failure in plan.failures.items()
+    ]
+    unseen = None
+    for split, (lines, rows) in enumerate(finished):
+        records += [{"split": split, **line} for line in lines]
+        if rows is not None:
+            if scenario is not None:  # fresh draws share positions, but no rows
+                start = split * len(datasets[0].y)
+                rows = UnseenRows(*(table.set_axis(table.index + start) for table in astuple(rows)))
+            unseen = rows if unseen is None else unseen.joined(rows)
+    comparison = Comparison(
+        results=_tidy(records),
+        lead=plan.lead,
+        design=f"{len(datasets)} {how}",
+        overlap=overlap,
+        confidence_level=confidence_level,
+        unseen=unseen,
+    )
+    for (kind, name), failure in comparison.failures.items():
+        warnings.warn(f"The {kind} {name!r} failed and was passed over: {failure}", stacklevel=2)
+    return comparison
+
+
+def _run(
+    plan: Plan, datasets: list[Dataset], estimators: Any, seed: int, n_jobs: int | None
+) -> Iterator[tuple[list[dict[str, Any]], UnseenRows | None]]:
+    """Yield each split's outcome, holding only as many fitted pools as there are workers.
+
+    The members are looked up here, where plugins registered at run time are known.
+    """
+    waiting = enumerate(datasets)
+    while batch := list(islice(waiting, effective_n_jobs(n_jobs))):
+        jobs = []
+        for split, data in batch:
+            X, y, groups = data.training()
+            members = data.estimators if estimators is None else estimators
+            fitted = cross_fit(
+                members, X, y, groups=groups, cv=data.cv, seed=seed + split, n_jobs=n_jobs
+            )
+            fitted[1].reference.n_jobs = 1  # the splits already fill the workers
+            jobs.append((plan, data, *fitted))
+        yield from run_jobs(run_contest, jobs, n_jobs=n_jobs)
+
+
+def _tidy(records: list[dict[str, Any]]) -> pd.DataFrame:
+    table = pd.DataFrame(records, columns=["split", "kind", "method", *MEASURES, "failure"])
+    kinds = pd.Index(["rule", "oracle", "member", "reliability", "interval"])
+    order = np.lexsort((kinds.get_indexer(pd.Index(table["kind"])), table["split"]))
+    return table.iloc[order].astype(dict.fromkeys(MEASURES, float)).reset_index(drop=True)

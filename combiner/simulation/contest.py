@@ -1,0 +1,163 @@
+"""One split: every method learns from the same evidence and is scored on the same rows."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from combiner.engine.blend import Blend, Outcome
+from combiner.engine.crossfit import Evidence
+from combiner.engine.pool import Pool
+from combiner.evidence import Reference, Rows, take_rows
+from combiner.simulation import measures
+from combiner.simulation.intervals import conformal_interval
+from combiner.simulation.plan import Plan
+from combiner.simulation.splits import Dataset
+from combiner.simulation.statistics import CONSTANT_WIDTH, ORACLE
+from combiner.simulation.unseen import LEVELS, UnseenRows
+from combiner.typing import Array
+
+
+class KnownScores:
+    """Stands in for an estimator that has scored this split, so that no rule repeats the work."""
+
+    def __init__(self, outcome: Outcome, name: str) -> None:
+        self.signed = getattr(outcome.blend.estimators[name], "signed", False)
+        self.outcome, self.name = outcome, name
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def fit(self, reference: Reference) -> Self:
+        return self
+
+    def held_out_scores(self, reference: Reference) -> Array:
+        return self.outcome.blend.held_out.scores[self.name].copy()
+
+    def estimate(self, rows: Rows) -> Array:
+        return self.outcome.scores[self.name].copy()
+
+
+class Contest:
+    """Runs a plan on one split. It looks up no plugin, so it can run in any process.
+
+    Attributes
+    ----------
+    records : list of dict
+        One for each method.
+    unseen : UnseenRows or None
+        The test rows as the lead rule saw them, unless it failed.
+    """
+
+    def __init__(self, plan: Plan, data: Dataset, pool: Pool, evidence: Evidence) -> None:
+        self.plan, self.data, self.pool, self.evidence = plan, data, pool, evidence
+        self.y = data.y[data.test]
+        self.rows, self.usable = pool.rows(take_rows(data.X, data.test))
+        self.records: list[dict[str, Any]] = []
+        self.unseen: UnseenRows | None = None
+        self._scores: dict[str, KnownScores] = {}
+
+    def run(self) -> None:
+        for name, blend in self.plan.estimators.items():
+            self._score_estimator(name, deepcopy(blend))
+        for name, blend in self.plan.rules.items():
+            self._score_rule(name, deepcopy(blend))
+        for name, method in self.plan.intervals.items():
+            self._score_regressor(name, clone(method, safe=False))
+        for name, prediction in zip(self.pool.names, self.rows.predictions.T, strict=True):
+            self._note("member", name, **measures.accuracy(self.y, prediction))
+        if self.data.truth is not None:
+            test, regions = self.data.test, self.data.regions
+            regions = np.zeros(len(test)) if regions is None else regions[test]
+            best = measures.oracle_prediction(self.rows.predictions, self.data.truth[test], regions)
+            self._note(*ORACLE, **measures.accuracy(self.y, best))
+
+    def _score_estimator(self, name: str, blend: Blend) -> None:
+        with self._attempt("reliability", name) as record:
+            outcome = Outcome(blend.fit(self.evidence), self.rows, self.usable)
+            known, scores = KnownScores(outcome, name), outcome.scores[name]
+            record |= measures.accuracy(self.y, outcome.prediction)
+            record["error_correlation"] = measures.rank_correlation(
+                np.where(self.usable, np.abs(scores) if known.signed else scores, np.nan),
+                self.y[:, None] - self.rows.predictions,
+            )
+            self._scores[name] = known
+
+    def _score_rule(self, name: str, blend: Blend) -> None:
+        blend.estimators = {e: self._scores[e] for e in blend.estimators if e in self._scores}
+        with self._attempt("rule", name) as record:
+            # Rows remember what was computed for them, which would flatter a later rule's time.
+            rows = Rows(self.rows.X, self.rows.features, self.rows.predictions)
+            outcome = Outcome(blend.fit(self.evidence), rows, self.usable)
+            record |= measures.accuracy(self.y, outcome.prediction)
+            record |= self._quality(outcome.interval(self.plan.confidence_level))
+            record["error_correlation"] = measures.rank_correlation(
+                outcome.spread.expected, self.y - outcome.prediction
+            )
+        if name == self.plan.lead and "failure" not in record:
+            self._score_intervals(outcome)
+            self.unseen = self._unseen(outcome)
+
+    def _score_intervals(self, outcome: Outcome) -> None:
+        level = self.plan.confidence_level
+        self._note("interval", "expected error", **self._quality(outcome.interval(level)))
+        scales = {f"scaled by {name}": name for name in outcome.scores}
+        for name, estimator in {CONSTANT_WIDTH[1]: None, **scales}.items():
+            with self._attempt("interval", name) as record:
+                record |= self._quality(conformal_interval(outcome, estimator, level))
+
+    def _score_regressor(self, name: str, method: Any) -> None:
+        training = self.evidence.reference.training
+        with self._attempt("interval", name) as record:
+            method.fit(training.features.copy(), training.y.copy())
+            bounds = method.predict_interval(self.rows.features, self.plan.confidence_level)
+            record |= self._quality(np.asarray(bounds, dtype=float))
+
+    def _quality(self, bounds: Array) -> dict[str, float]:
+        return measures.interval_quality(self.y, bounds, self.plan.confidence_level)
+
+    def _unseen(self, outcome: Outcome) -> UnseenRows:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The answer is unbounded")
+            covered = [measures.holds(self.y, outcome.interval(level)) for level in LEVELS]
+        return UnseenRows.build(
+            self.pool,
+            self.data.test,
+            features=self.rows.features,
+            predictions=self.rows.predictions,
+            weights=outcome.weights,
+            covered=np.column_stack(covered),
+            actual=self.y,
+            prediction=outcome.prediction,
+            expected_error=outcome.spread.expected,
+        )
+
+    def _note(self, kind: str, method: str, **values: Any) -> None:
+        self.records.append({"kind": kind, "method": method, **values})
+
+    @contextmanager
+    def _attempt(self, kind: str, method: str) -> Iterator[dict[str, Any]]:
+        """Time a method, and keep its failure from ending the comparison."""
+        record: dict[str, Any] = {}
+        start = time.perf_counter()
+        try:
+            yield record
+            record["seconds"] = time.perf_counter() - start
+        except Exception as error:
+            record.clear()
+            record["failure"] = f"{type(error).__name__}: {error}"
+        self._note(kind, method, **record)
+
+
+def run_contest(
+    plan: Plan, data: Dataset, pool: Pool, evidence: Evidence
+) -> tuple[list[dict[str, Any]], UnseenRows | None]:
+    """Return only what is worth sending back from a worker."""
+    contest = Contest(plan, data, pool, evidence)
+    contest.run()
+    return contest.records, contest.unseen

@@ -1,0 +1,49 @@
+"""How good predictions, intervals and error estimates were on test rows."""
+
+import numpy as np
+from scipy import stats
+
+from combiner.kernels.simplex import convex_weights
+from combiner.typing import Array
+
+
+def accuracy(y: Array, prediction: Array) -> dict[str, float]:
+    errors = np.abs(y - prediction)
+    return {"rmse": float(np.sqrt(np.mean(errors**2))), "mae": float(errors.mean())}
+
+
+def holds(y: Array, bounds: Array) -> Array:
+    return np.asarray((bounds[:, 0] <= y) & (y <= bounds[:, 1]))
+
+
+def interval_quality(y: Array, bounds: Array, confidence_level: float) -> dict[str, float]:
+    """The interval score is the width plus 2 / (1 - level) times the distance of a miss."""
+    if bounds.shape != (len(y), 2):
+        raise ValueError(f"The intervals have shape {bounds.shape}, not {(len(y), 2)}.")
+    width = float(np.mean(bounds[:, 1] - bounds[:, 0]))
+    missed_by = float(np.abs(y - np.clip(y, bounds[:, 0], bounds[:, 1])).mean())
+    return {
+        "coverage": float(holds(y, bounds).mean()),
+        "width": width,
+        "interval_score": width + 2 * missed_by / (1 - confidence_level),
+    }
+
+
+def rank_correlation(scores: Array, errors: Array) -> float:
+    """Return Spearman's correlation with the absolute errors, averaged over the columns."""
+    correlations = []
+    for score, error in zip(np.atleast_2d(scores.T), np.atleast_2d(errors.T), strict=True):
+        pair = score[~np.isnan(score)], np.abs(error[~np.isnan(score)])
+        if all(len(np.unique(values)) > 1 for values in pair):
+            correlations.append(np.corrcoef(stats.rankdata(pair, axis=1))[0, 1])
+    return float(np.mean(correlations)) if correlations else np.nan
+
+
+def oracle_prediction(predictions: Array, truth: Array, regions: Array) -> Array:
+    """Blend with the convex weights that come nearest to the truth in each region."""
+    blend = np.empty(len(truth))
+    for region in np.unique(regions):
+        inside = regions == region
+        residuals = truth[inside, None] - predictions[inside]
+        blend[inside] = predictions[inside] @ convex_weights(residuals, np.ones(inside.sum()))
+    return blend

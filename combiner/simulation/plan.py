@@ -1,0 +1,81 @@
+"""What a comparison will try, with every name already turned into an instance."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from combiner.conformal.ranks import significance
+from combiner.engine.blend import Blend
+from combiner.engine.specs import named
+from combiner.registry import plugins
+from combiner.simulation.statistics import BEST, GLOBAL
+
+BASELINES = (GLOBAL[1], BEST[1])
+# The rule that shows what one estimator's scores are worth as weights.
+SCORE_RULE = "inverse"
+
+
+class Plan:
+    """The methods to compare. The parameters are those of `compare`.
+
+    Attributes
+    ----------
+    lead : str
+        The rule that the verdict is about. It is fixed beforehand, because the winner among many
+        rules would often look significant by luck.
+    rules, estimators : dict of Blend
+        Unfitted. An estimator's blend weights by that estimator alone.
+    intervals : dict
+        Unfitted regressors with `predict_interval`.
+    failures : dict
+        Why a plugin that nobody asked for by name could not be built, by kind and name.
+    """
+
+    def __init__(
+        self,
+        rules: Any,
+        reliability: Any,
+        correct_bias: Any,
+        intervals: Any,
+        confidence_level: float,
+    ) -> None:
+        significance(confidence_level)
+        self.confidence_level = confidence_level
+        self.failures: dict[tuple[str, str], str] = {}
+        everything = dict.fromkeys(["auto", *plugins().names("rule")])
+        listed = dict(named(everything if rules is None else _as_list(rules)))
+        if not listed:
+            raise ValueError("rules is empty. Name at least one, or leave it out to compare all.")
+        if any(listed.get(name, name) != name for name in BASELINES):
+            raise ValueError(f"The names {BASELINES} belong to the baselines. Choose another.")
+        self.lead = next((name for name in listed if name not in BASELINES), next(iter(listed)))
+
+        self.rules: dict[str, Blend] = {}
+        for name, rule in (listed | {name: name for name in BASELINES}).items():
+            with self._tolerated(name, rules is None and name != self.lead):
+                corrected = False if name in BASELINES else correct_bias
+                self.rules[name] = Blend(reliability, rule, corrected)
+        self.estimators = {
+            name: Blend([(name, estimator)], SCORE_RULE, False)
+            for blend in self.rules.values()
+            for name, estimator in blend.estimators.items()
+        }
+        self.intervals = dict(named(_as_list(intervals)))
+        for name, method in self.intervals.items():
+            if not (hasattr(method, "fit") and hasattr(method, "predict_interval")):
+                raise TypeError(f"The interval method {name!r} needs fit and predict_interval.")
+
+    @contextmanager
+    def _tolerated(self, rule: str, optional: bool) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not optional:
+                raise
+            self.failures["rule", rule] = f"{type(error).__name__}: {error}"
+
+
+def _as_list(items: Any) -> list[Any]:
+    if isinstance(items, dict):
+        return list(items.items())
+    return list(items) if isinstance(items, list | tuple) else [items]

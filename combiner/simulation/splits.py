@@ -1,0 +1,127 @@
+"""The paired splits of a comparison: of a user's table, or fresh draws of a scenario."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import TimeSeriesSplit
+
+from combiner.engine.folds import Fold, divide, make_folds
+from combiner.engine.inputs import check_groups, check_table, check_target
+from combiner.evidence import take_rows
+from combiner.typing import Array, Table
+
+FOLDS = 5
+MIN_ROWS = 10
+MAX_SPLITS = 1000
+
+
+@dataclass(kw_only=True)
+class Dataset:
+    """Rows to learn from and rows to test on. A scenario is a function that returns one.
+
+    Attributes
+    ----------
+    X : DataFrame or ndarray of shape (rows, columns)
+    y : ndarray of shape (rows,)
+    test : ndarray
+        The rows to test on, as a mask or as positions.
+    train : ndarray, optional
+        The rows to learn from. By default, all the others.
+    truth : ndarray of shape (rows,), optional
+        The target without its noise. With it, the comparison includes an oracle.
+    regions : ndarray of shape (rows,), optional
+        Labels of the parts between which the best weights differ. The oracle gives each part the
+        convex weights that come nearest to `truth` on its test rows.
+    estimators : list, optional
+        The members, unless `compare` is given others.
+    groups, cv : optional
+        As for `Combiner`, within the training rows.
+    """
+
+    X: Table
+    y: Array
+    test: Array
+    train: Array | None = None
+    truth: Array | None = None
+    regions: Array | None = None
+    estimators: Any = None
+    groups: Array | None = None
+    cv: Any = 5
+
+    def __post_init__(self) -> None:
+        self.X = check_table(self.X)
+        rows = np.arange(len(self.X))
+        self.y = check_target(self.y, len(rows))
+        self.groups = check_groups(self.groups, len(rows))
+        self.test = rows[self.test]
+        self.train = np.setdiff1d(rows, self.test) if self.train is None else rows[self.train]
+        if not len(self.test) or not len(self.train) or np.isin(self.test, self.train).any():
+            raise ValueError("A split needs training rows and test rows, and none may be both.")
+        for name in ("truth", "regions"):
+            if (values := getattr(self, name)) is not None:
+                if np.shape(values) != rows.shape:
+                    raise ValueError(f"{name} must hold one value for each of {len(rows)} rows.")
+                setattr(self, name, np.asarray(values))
+
+    def training(self) -> tuple[Table, Array, Array | None]:
+        """Return X, y and the groups of the training rows."""
+        rows = np.asarray(self.train)
+        groups = None if self.groups is None else self.groups[rows]
+        return take_rows(self.X, rows), self.y[rows], groups
+
+
+def check_count(splits: Any) -> int:
+    if not isinstance(splits, int | np.integer) or not 2 <= splits <= MAX_SPLITS:
+        raise ValueError(f"splits must be a number from 2 to {MAX_SPLITS}, not {splits!r}.")
+    return int(splits)
+
+
+def split_table(
+    X: Any, y: Any, *, groups: Any, time: Any, splits: Any, cv: Any, seed: int
+) -> tuple[list[Dataset], str]:
+    """Return the splits, and a phrase that says how they were made."""
+    X = check_table(X)
+    y, groups = check_target(y, len(X)), check_groups(groups, len(X))
+    if len(y) < MIN_ROWS:
+        raise ValueError(f"A comparison needs at least {MIN_ROWS} rows, and there are {len(y)}.")
+    if time is not None:
+        if groups is not None:
+            raise ValueError("Split by groups or by time, not by both.")
+        folds, how = _forward(time, len(y), check_count(splits)), "splits forward in time"
+        cv = TimeSeriesSplit(cv) if isinstance(cv, int) else cv
+    elif hasattr(splits, "split") and not isinstance(splits, str):
+        folds, how = make_folds(splits, X, y, groups, np.ones(len(y), bool), seed), "given splits"
+    else:
+        units = np.arange(len(y)) if groups is None else groups
+        if units.max() < 2:
+            raise ValueError("A comparison needs three groups: one to test, two to learn from.")
+        folds = list(_repeated_folds(units, check_count(splits), seed))
+        how = "random splits" if groups is None else "splits by group"
+    return [Dataset(X=X, y=y, train=a, test=b, groups=groups, cv=cv) for a, b in folds], how
+
+
+def _repeated_folds(units: Array, count: int, seed: int) -> Iterator[Fold]:
+    """Deal the units into folds, again and again, so that all rows are tested equally often."""
+    folds = min(FOLDS, units.max() + 1)
+    # With a fold for each group, a second deal would only repeat the first.
+    for split in range(count if units.max() >= FOLDS else min(count, folds)):
+        tested = divide(units, folds, seed + split // folds) == split % folds
+        yield np.flatnonzero(~tested), np.flatnonzero(tested)
+
+
+def _forward(time: Any, rows: int, count: int) -> list[Fold]:
+    """Cut the later half of the moments into stretches, and test each on all that came before."""
+    if np.shape(time) != (rows,) or pd.isna(np.asarray(time)).any():
+        raise ValueError(f"time must hold one date or number for each of the {rows} rows.")
+    moments, distinct = pd.factorize(np.asarray(time), sort=True)
+    if len(distinct) < 4:
+        raise ValueError(f"time has {len(distinct)} distinct values, and at least 4 are needed.")
+    order = np.argsort(moments, kind="stable")
+    later = np.arange(len(distinct) // 2, len(distinct))
+    return [
+        (order[moments[order] < stretch[0]], order[np.isin(moments[order], stretch)])
+        for stretch in np.array_split(later, min(count, len(later)))
+    ]

@@ -1,0 +1,80 @@
+"""From one score a split to paired differences, their uncertainty, and a sentence."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from combiner.engine.summaries import SIGNIFICANCE
+from combiner.typing import Array
+
+GLOBAL, BEST, ORACLE = ("rule", "global"), ("rule", "best"), ("oracle", "oracle")
+CONSTANT_WIDTH = ("interval", "constant width")
+MEASURES = ["rmse", "mae", "coverage", "width", "interval_score", "error_correlation", "seconds"]
+
+
+def paired_gain(scores: Array, baseline: Array, overlap: float) -> tuple[float, ...]:
+    """Return the share of the baseline's mean that is saved, its bounds and a two-sided p-value.
+
+    Splits of one table share rows, so their scores agree more than fresh samples would. With
+    `overlap` = test rows / training rows, the variance of the mean of J differences is taken as
+    (1 / J + overlap) times theirs (Nadeau and Bengio, 2003).
+    """
+    known = np.isfinite(scores) & np.isfinite(baseline)
+    if not known.any() or not baseline[known].any():
+        return (np.nan,) * 4
+    # Rounding keeps two ways to the same numbers from differing significantly.
+    saved = np.round((baseline[known] - scores[known]) / baseline[known].mean(), 12)
+    gain, count = float(saved.mean()), len(saved)
+    if count < 2:
+        return gain, np.nan, np.nan, np.nan
+    error = np.sqrt(saved.var(ddof=1) * (1 / count + overlap))
+    reach = error * stats.t.isf(SIGNIFICANCE / 2, count - 1)
+    p_value = 2 * stats.t.sf(abs(gain) / error, count - 1) if error else float(gain == 0)
+    return gain, gain - reach, gain + reach, p_value
+
+
+def summarise(results: pd.DataFrame, overlap: float) -> pd.DataFrame:
+    """See `Comparison.summary`."""
+    keys = ["kind", "method"]
+    is_interval = results["kind"] == "interval"
+    results = results.assign(loss=results["interval_score"].where(is_interval, results["rmse"]))
+    results["rank"] = results.groupby(["split", "kind"])["loss"].rank()
+    methods = results.groupby(keys, sort=False)
+    means = methods[[*MEASURES, "rank"]].mean()
+    losses = results.pivot(index="split", columns=keys, values="loss")
+
+    def gains(baselines: list[tuple[str, str]], name: str) -> pd.DataFrame:
+        aligned = losses.reindex(columns=baselines).to_numpy().T
+        values = [
+            paired_gain(losses[method].to_numpy(), baseline, overlap)
+            for method, baseline in zip(means.index, aligned, strict=True)
+        ]
+        columns = [name, f"{name}_low", f"{name}_high", "p_value"]
+        return pd.DataFrame(values, index=means.index, columns=columns)
+
+    kinds = means.index.get_level_values("kind")
+    over_global = gains([CONSTANT_WIDTH if k == "interval" else GLOBAL for k in kinds], "gain")
+    over_best = gains([BEST] * len(means), "gain_over_best").iloc[:, :3].loc[kinds != "interval"]
+    summary = means.iloc[:, :2].join([over_global, over_best, means.iloc[:, 2:]])
+    if ORACLE in losses:
+        summary["regret"] = means["rmse"] - losses[ORACLE].mean()
+    summary["splits"] = methods["loss"].count()
+    order = np.lexsort((summary["rank"], pd.factorize(kinds)[0]))
+    return summary.iloc[order]
+
+
+def say_p(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+
+
+def say_gain(gain: float, helped: bool, sureness: str) -> str:
+    """Answer in one sentence whether local weighting helped, by how much, and how surely."""
+    size = f"its error (RMSE) was {abs(gain):.1%} {'lower' if gain > 0 else 'higher'} than"
+    size = "its error (RMSE) was the same as" if abs(gain) < 0.0005 else size
+    if helped:
+        opening = "Local weighting helped"
+    elif gain >= 0.0005:
+        opening = "Local weighting did not clearly help"
+    else:
+        opening = "Local weighting did not help"
+    return f"{opening}: {size} with the best fixed weights ({sureness})."

@@ -1,0 +1,69 @@
+"""Rows with what a combination said about them before it saw their targets."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import pandas as pd
+
+from combiner.engine.pool import Pool
+from combiner.typing import Array
+
+LEVELS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+MAX_ROWS = 5000
+
+
+@dataclass
+class UnseenRows:
+    """What the plots draw. The tables share one index: each row's position in the user's X.
+
+    Attributes
+    ----------
+    features : DataFrame
+        In the user's names and units.
+    outcomes : DataFrame
+        `actual`, `prediction`, `expected_error`, and the members' `disagreement`.
+    weights : DataFrame
+        A column for each member.
+    covered : DataFrame
+        For each confidence level, whether the row's interval held its target.
+    """
+
+    features: pd.DataFrame
+    outcomes: pd.DataFrame
+    weights: pd.DataFrame
+    covered: pd.DataFrame
+
+    @classmethod
+    def build(
+        cls,
+        pool: Pool,
+        positions: Array,
+        *,
+        features: Array,
+        predictions: Array,
+        weights: Array,
+        covered: Array,
+        **outcomes: Array,
+    ) -> Self:
+        """Label the engine's arrays."""
+        table = pool.layout.encoding.inverse_transform(features).set_axis(positions)
+        if pool.layout.encoding.names_ == [str(j) for j in range(table.shape[1])]:
+            table = table.set_axis([f"column {j}" for j in pool.layout.kept], axis=1)
+        return cls(
+            table,
+            pd.DataFrame(outcomes | {"disagreement": predictions.std(axis=1)}, index=positions),
+            pd.DataFrame(weights, index=positions, columns=pool.names),
+            pd.DataFrame(covered, index=positions, columns=LEVELS),
+        )
+
+    def joined(self, other: Self) -> Self:
+        """Add the other's rows that are new, until there are enough to draw."""
+        new = ~other.outcomes.index.isin(self.outcomes.index)
+        if len(self.outcomes) >= MAX_ROWS or not new.any():
+            return self
+        features, outcomes, weights, covered = (
+            pd.concat([getattr(self, field.name), getattr(other, field.name)[new]])
+            for field in fields(self)
+        )
+        # The default pool may lack a member in one split.
+        return type(self)(features, outcomes, weights.fillna(0.0), covered)
