@@ -1,4 +1,4 @@
-"""The units in which the networks work, and the limits that keep them from running away."""
+"""The units in which the models work, and the limits that keep them from running away."""
 
 from typing import Self
 
@@ -49,7 +49,8 @@ class Scaling(BaseEstimator):
         target, self.y_mean_, self.y_scale_ = standardise(y)
         varies = scores.any(axis=0)
         ranking = np.lexsort((-abs(target @ scores), ~varies))
-        self.columns_ = np.sort(ranking[: np.clip(varies.sum(), 1, self.max_columns)])
+        self.n_varying_ = int(varies.sum())
+        self.columns_ = np.sort(ranking[: min(max(self.n_varying_, 1), self.max_columns)])
         self.mean_, self.scale_ = mean[self.columns_], scale[self.columns_]
         self.limits_, self.y_limits_ = _limits(scores[:, self.columns_]), _limits(target)
         return self
