@@ -1,16 +1,26 @@
 """scikit-learn estimators and pipelines as members."""
 
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
+import numpy as np
+from scipy.sparse import issparse
 from sklearn import get_config
 from sklearn.base import clone, is_classifier
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import BaggingRegressor, ExtraTreesRegressor, RandomForestRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from combiner import Member
+from combiner.evidence import Sample
+from combiner.members import offers_std
 from combiner.typing import Array, Table
+from combiner_plugins.adapters.closed_forms import ClosedForm, form_of
+from combiner_plugins.adapters.pipelines import behaves_as, fitted_steps, steps, transform
+
+_BAGGED = (RandomForestRegressor, ExtraTreesRegressor, BaggingRegressor)
 
 
 class SklearnMember(Member):
@@ -33,6 +43,55 @@ class SklearnMember(Member):
             X, y, **({keyword: sample_weight} if keyword and sample_weight is not None else {})
         )
         return model
+
+    def unfitted(self) -> Self:
+        member = copy(self)
+        member.model = clone(self.model)
+        return member
+
+    def posterior_std(self, X: Table) -> Array | None:
+        *transformers, regressor = fitted_steps(self.model)
+        if not offers_std(regressor):
+            return None
+        return np.asarray(regressor.predict(transform(transformers, X), return_std=True)[1])
+
+    def bag_predictions(self, X: Table) -> Array | None:
+        *transformers, ensemble = fitted_steps(self.model)
+        if not any(behaves_as(ensemble, kind) for kind in _BAGGED):
+            return None
+        inputs = transform(transformers, X)
+        inputs = inputs.tocsr() if issparse(inputs) else np.asarray(inputs)
+        bags = ensemble.estimators_
+        columns = getattr(ensemble, "estimators_features_", [slice(None)] * len(bags))
+        return np.column_stack(
+            [bag.predict(inputs[:, used]) for bag, used in zip(bags, columns, strict=True)]
+        )
+
+    def predict_if_added(self, training: Sample, X: Table, targets: Array) -> Array | None:
+        form = self._closed_form(training)
+        if form is None:
+            return None
+        inputs = np.asarray(transform(steps(self.model)[:-1], X), dtype=float)
+        return form.predict_if_added(inputs, targets)
+
+    def leave_one_out(self, training: Sample, subsets: Array) -> Array | None:
+        form = self._closed_form(training)
+        return None if form is None else form.leave_one_out(subsets)
+
+    def _closed_form(self, training: Sample) -> ClosedForm | None:
+        *transformers, regressor = steps(self.model)
+        weights = training.sample_weight if self.takes_sample_weight else None
+        # Metadata routing can send the weights to any step, or to none.
+        routed = transformers and weights is not None and get_config()["enable_metadata_routing"]
+        kind = None if routed else form_of(transformers, regressor)
+        if kind is None:
+            return None
+        inputs = np.asarray(transform(transformers, self.view(training)))
+        if inputs.ndim != 2:  # sparse
+            return None
+        weights = np.ones(len(training)) if weights is None else weights
+        form = kind(regressor, inputs.astype(float, copy=False), training.y, weights)
+        return form if form.is_exact() else None
 
 
 class SklearnAdapter:

@@ -89,7 +89,7 @@ def _fit_bag(member: Member, training: Sample, seed: list[int]) -> Member:
 def _predict_where_able(bag: Member, X: Table) -> Array:
     """Give NaN on just the rows that a bag refuses, such as those of a category it did not draw."""
     try:
-        return bag.checked_predict(X)
+        return bag.checked_predict(X.copy())
     except ValueError:
         if len(X) == 1:
             return np.full(1, np.nan)
