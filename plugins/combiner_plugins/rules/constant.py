@@ -12,6 +12,9 @@ from combiner.typing import Array
 
 
 class ConstantRule(BaseEstimator):
+    # The rule reads no scores. One cheap estimator keeps `predict_reliability` useful.
+    default_reliability = ("local_error",)
+
     def choose(self, residuals: Array, row_weights: Array) -> Array:
         raise NotImplementedError
 
