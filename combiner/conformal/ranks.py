@@ -90,8 +90,9 @@ def p_from_counts(greater: Array, equal: Array, n_scores: int, tau: Array | floa
 
 def p_values(sorted_scores: Array, scores: Array, tau: Array | float = 1.0) -> Array:
     """Return the p-value of each of `scores` among the ascending calibration scores."""
-    below = np.searchsorted(sorted_scores, scores, side="left")
-    at_most = np.searchsorted(sorted_scores, scores, side="right")
+    margin = tie_margin(scores)
+    below = np.searchsorted(sorted_scores, scores - margin, side="left")
+    at_most = np.searchsorted(sorted_scores, scores + margin, side="right")
     return p_from_counts(len(sorted_scores) - at_most, at_most - below, len(sorted_scores), tau)
 
 
@@ -108,12 +109,17 @@ def counts_needed(n_scores: int, confidence_level: float, tau: Array, tails: int
     return np.floor(threshold - tau).astype(np.intp) + 1
 
 
-def count_ranks(scores: Array, own: Array | float, tolerance: Array | float) -> tuple[Array, Array]:
-    """Count, along the last axis, the scores that exceed `own` and those that tie with it.
+def tie_margin(scores: Array) -> Array:
+    """Return how near to each score another must be to tie with it.
 
-    Equal scores often reach here by different arithmetic. Were rounding to settle their order,
-    data with many repeated rows would lose its coverage.
+    Equal scores often come by different arithmetic. Were rounding to settle their order, data
+    with many repeated rows would lose its coverage.
     """
+    return np.where(np.isfinite(scores), 1e-12 * np.abs(scores), 0.0)
+
+
+def count_ranks(scores: Array, own: Array | float, tolerance: Array | float) -> tuple[Array, Array]:
+    """Count, along the last axis, the scores that exceed `own` and those that tie with it."""
     greater = (scores > own + tolerance).sum(axis=-1)
     return greater, (scores >= own - tolerance).sum(axis=-1) - greater
 

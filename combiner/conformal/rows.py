@@ -7,26 +7,26 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from combiner.engine import inputs
 from combiner.typing import Array, Table
 
 
 def check_table(predictor: BaseEstimator, X: Any, *, reset: bool) -> Table:
     """Check X's columns. A DataFrame stays one, and its cells are for the model to judge."""
     if not reset:
-        check_is_fitted(predictor)
-    if not isinstance(X, pd.DataFrame):
-        X = check_array(X, dtype=None, ensure_all_finite=False, estimator=predictor)
-    elif X.empty:
-        raise ValueError(f"X has shape {X.shape}; give at least one row and one column.")
-    table: Table = validate_data(predictor, X, reset=reset, skip_check_array=True)
+        check_is_fitted(predictor, "measure_")
+    table = inputs.check_table(X)
+    validate_data(predictor, table, reset=reset, skip_check_array=True)
     return table
 
 
 def check_column(values: Any, n_rows: int, name: str = "y") -> Array:
     """Return one value for each row, read by position."""
     if values is None:
-        raise ValueError(f"This predictor requires {name} to be passed, but the {name} is None.")
+        raise ValueError("A predictor requires y to be passed, but the target y is None.")
     column = np.asarray(values)
+    if column.ndim == 2 and column.shape[1] > 1:
+        raise ValueError(f"{name} has {column.shape[1]} columns; give one value for each row.")
     if column.ndim != 1:
         column = column_or_1d(column, warn=True)
     if len(column) != n_rows:
@@ -40,11 +40,6 @@ def check_targets(y: Any, n_rows: int) -> Array:
     if targets.dtype != np.float64 or not np.isfinite(targets).all():
         targets = check_array(targets, dtype=np.float64, ensure_2d=False, input_name="y")
     return targets
-
-
-def take(X: Table, rows: Array | slice) -> Table:
-    """Return rows by position."""
-    return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
 
 
 def stack(X: Table, more: Table) -> Table:

@@ -1,0 +1,168 @@
+"""`ConformalClassifier`."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+
+from combiner.conformal import ranks
+from combiner.conformal.bags import Bags, Examples
+from combiner.conformal.calibration import Calibration, split_rows
+from combiner.conformal.class_measures import NearestNeighbourMeasure
+from combiner.conformal.measures import Measure, checked_scores, seeded_copy
+from combiner.conformal.rows import check_column, check_table
+from combiner.evidence import take_rows
+from combiner.typing import Array, Table
+
+
+class ConformalClassifier(ClassifierMixin, BaseEstimator):
+    """P-values and prediction sets for class labels, from any nonconformity measure.
+
+    Parameters
+    ----------
+    measure : object, default=None
+        Anything with `fit(X, y)` and `nonconformity(X, y)`. None is `NearestNeighbourMeasure()`.
+    inductive : bool, default=False
+        Fit the measure once and rank among held-out rows, rather than refit for every candidate.
+    calibration_size : float, default=0.25
+        Inductive only: the share of rows that `fit` holds out.
+    deleted : bool, default=False
+        Full only: score each row by a measure fitted without it. The nearest-neighbour measure
+        always does.
+    max_fits : int, default=100_000
+        Full only: a call that needs more refits is refused.
+    random_state : int, RandomState or None, default=None
+        Draws the split, and seeds any unseeded model in the measure.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        Every label met so far, in the order of the columns of `p_values` and `predict_set`.
+    measure_ : object
+        The fitted measure.
+    """
+
+    def __init__(
+        self,
+        measure: Measure | None = None,
+        *,
+        inductive: bool = False,
+        calibration_size: float = 0.25,
+        deleted: bool = False,
+        max_fits: int = 100_000,
+        random_state: Any = None,
+    ) -> None:
+        self.measure = measure
+        self.inductive = inductive
+        self.calibration_size = calibration_size
+        self.deleted = deleted
+        self.max_fits = max_fits
+        self.random_state = random_state
+
+    def fit(self, X: Table, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+        """Learn from rows X and labels y. `classes` adds labels that y may lack."""
+        X, labels = self._check(X, y, classes, reset=True)
+        random = check_random_state(self.random_state)
+        measure = NearestNeighbourMeasure() if self.measure is None else self.measure
+        self.measure_ = seeded_copy(measure, random)
+        if not self.inductive:
+            self.examples_ = Examples(self.measure_, X, labels)
+            return self
+        train, held_out = split_rows(len(X), self.calibration_size, random)
+        self.measure_.fit(take_rows(X, train), labels[train])
+        self.calibration_ = Calibration()
+        if len(held_out):
+            rows = take_rows(X, held_out)
+            self.calibration_.add(checked_scores(self.measure_, rows, labels[held_out]))
+        return self
+
+    def partial_fit(self, X: Table, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+        """Learn more rows. An inductive predictor adds them to its calibration rows."""
+        if not hasattr(self, "measure_"):
+            return self.fit(X, y, classes)
+        X, labels = self._check(X, y, classes, reset=False)
+        if self.inductive:
+            self.calibration_.add(checked_scores(self.measure_, X, labels))
+        else:
+            self.examples_.add(X, labels)
+        return self
+
+    def conformalize(self, X: Table, y: ArrayLike) -> Self:
+        """Replace the calibration rows with these, which the measure must not have seen."""
+        if not self.inductive:
+            raise ValueError("A full predictor has no calibration rows. Set inductive=True.")
+        X, labels = self._check(X, y, None, reset=False)
+        calibration = Calibration()
+        calibration.add(checked_scores(self.measure_, X, labels))
+        self.calibration_ = calibration
+        return self
+
+    def predict(self, X: Table) -> Array:
+        """Return each row's least strange label."""
+        scores = self._label_scores(check_table(self, X, reset=False))
+        return np.asarray(self.classes_[scores.argmin(axis=1)])
+
+    def p_value(self, X: Table, y: ArrayLike, *, tau: ArrayLike | None = None) -> Array:
+        """Return the p-value of one label for each row. `tau`, a uniform draw a row, smooths it."""
+        X = check_table(self, X, reset=False)
+        labels, weights = check_column(y, len(X)), ranks.tie_weights(tau, len(X))
+        if self.inductive:
+            return self.calibration_.p_values(checked_scores(self.measure_, X, labels), weights)
+        return self._full_p_values(X, labels[:, None], weights)[:, 0]
+
+    def p_values(self, X: Table, *, tau: ArrayLike | None = None) -> Array:
+        """Return the p-value of every label, of shape (n_rows, n_classes)."""
+        X = check_table(self, X, reset=False)
+        weights = ranks.tie_weights(tau, len(X))
+        if self.inductive:
+            scores = self._label_scores(X).T
+            return np.column_stack([self.calibration_.p_values(s, weights) for s in scores])
+        return self._full_p_values(X, np.tile(self.classes_, (len(X), 1)), weights)
+
+    def predict_set(
+        self, X: Table, confidence_level: float = 0.9, *, tau: ArrayLike | None = None
+    ) -> Array:
+        """Return whether each label is in each row's set, of shape (n_rows, n_classes)."""
+        needed = ranks.rows_needed(confidence_level)
+        p = self.p_values(X, tau=tau)
+        n_scores = len(self.calibration_.scores if self.inductive else self.examples_.y)
+        if n_scores < needed:
+            what = "calibration rows" if self.inductive else "training rows"
+            ranks.warn_too_few(n_scores, confidence_level, what)
+        return ranks.conforms(p, confidence_level)
+
+    def count_outcomes(
+        self, X: Table, y: ArrayLike, confidence_level: float = 0.9, *, tau: ArrayLike | None = None
+    ) -> dict[str, int]:
+        """Count the rows, and the sets that miss the label, hold several labels, or hold none."""
+        sets = self.predict_set(X, confidence_level, tau=tau)
+        hits = sets & (check_column(y, len(sets))[:, None] == self.classes_)
+        sizes = sets.sum(axis=1)
+        return {
+            "rows": len(sets),
+            "errors": len(sets) - int(hits.sum()),
+            "multiple": int((sizes > 1).sum()),
+            "empty": int((sizes == 0).sum()),
+        }
+
+    def _check(self, X: Table, y: Any, classes: Any, *, reset: bool) -> tuple[Table, Array]:
+        X = check_table(self, X, reset=reset)
+        labels = check_column(y, len(X))
+        check_classification_targets(labels)
+        known = [] if reset else [self.classes_]
+        self.classes_ = unique_labels(labels, *known, *([] if classes is None else [classes]))
+        return X, labels
+
+    def _label_scores(self, X: Table) -> Array:
+        if hasattr(self.measure_, "label_scores"):
+            return np.asarray(self.measure_.label_scores(X, self.classes_))
+        columns = (np.repeat([label], len(X)) for label in self.classes_)
+        return np.column_stack([checked_scores(self.measure_, X, y) for y in columns])
+
+    def _full_p_values(self, X: Table, candidates: Array, tau: Array) -> Array:
+        bags = Bags(self.examples_, X, tau, self.deleted)
+        bags.check_cost(candidates.shape[1], self.max_fits)
+        return np.column_stack([bags.p_values(np.arange(len(X)), y) for y in candidates.T])

@@ -1,0 +1,54 @@
+"""What a nonconformity measure must offer, and how the predictors handle one."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from sklearn.base import clone
+
+from combiner.typing import Array, Table
+
+
+class Measure(Protocol):
+    """Says how strange examples are beside those it was fitted on. Any plain object will do.
+
+    A measure for regression also has `predict(X)`. These are optional:
+
+    `label_scores(X, labels)`
+        The scores of all labels at once, of shape (rows, labels).
+    `bag_scores(x, target)`
+        After `fit`, the scores of the fitted rows and then of one more example, as a refit with it
+        would give them. It must treat all of these rows alike.
+    `partial_fit(X, y)`
+        Learns more rows, with the result of one `fit` on all of them.
+    """
+
+    def fit(self, X: Table, y: Array) -> Any:
+        """Learn from these examples, forgetting any others."""
+
+    def nonconformity(self, X: Table, y: Array) -> Any:
+        """Return one number for each example. Larger is stranger."""
+
+
+def seeded_copy(measure: Any, random: np.random.RandomState) -> Any:
+    """Return a copy whose unseeded models draw alike in every refit."""
+    if isinstance(measure, type) or not all(hasattr(measure, m) for m in ("fit", "nonconformity")):
+        raise TypeError(
+            "measure must be an object with fit(X, y) and nonconformity(X, y), such as "
+            f"PosteriorMeasure(classifier) or ResidualMeasure(regressor); got {measure!r}."
+        )
+    copy, seed = clone(measure, safe=False), int(random.randint(2**31 - 1))
+    for key, value in copy.get_params().items() if hasattr(copy, "get_params") else ():
+        if value is None and key.split("__")[-1] == "random_state":
+            copy.set_params(**{key: seed})
+    return copy
+
+
+def checked_scores(measure: Measure, X: Table, y: Array) -> Array:
+    """Return the measure's scores, or refuse any that cannot be ranked."""
+    scores = np.asarray(measure.nonconformity(X, y), dtype=float)
+    if scores.shape != y.shape or np.isnan(scores).any():
+        raise ValueError(
+            f"{type(measure).__name__} must give one score for each row, and no NaN; for {len(y)} "
+            f"rows it gave shape {scores.shape} with {np.isnan(scores).sum()} NaN."
+        )
+    return scores

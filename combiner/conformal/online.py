@@ -1,0 +1,153 @@
+"""The online protocol: predict a row, see its truth, learn it, and go on to the next."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import clone, is_classifier
+from sklearn.linear_model import Ridge
+from sklearn.utils import check_random_state
+
+from combiner.conformal import ranks
+from combiner.conformal.full import FullConformalRegressor
+from combiner.conformal.inductive import InductiveConformalRegressor
+from combiner.conformal.regression_measures import is_plain_ridge
+from combiner.conformal.ridge.regressor import RidgeConformalRegressor
+from combiner.conformal.rows import check_column, check_targets
+from combiner.engine.inputs import check_table
+from combiner.evidence import take_rows
+from combiner.typing import Array, Table
+
+
+def run_online(
+    predictor: Any,
+    X: Table,
+    y: ArrayLike,
+    confidence_level: float = 0.9,
+    *,
+    smoothed: bool = False,
+    start: int = 1,
+    retrain_at: Sequence[int] = (),
+    keep_recent: int = 0,
+    initial: Any = None,
+    sets: bool = True,
+    random_state: Any = None,
+) -> pd.DataFrame:
+    """Predict each row from the rows before it, and record what happened.
+
+    Parameters
+    ----------
+    predictor : conformal regressor or classifier
+        It is cloned, not changed.
+    X, y
+        The rows and their targets or labels, in order of arrival.
+    confidence_level : float, default=0.9
+    smoothed : bool, default=False
+        Break ties at random. On exchangeable rows, errors are then independent and each has
+        probability exactly 1 - `confidence_level`; unsmoothed, at most that.
+    start : int, default=1
+        How many rows to learn before the first prediction. Raise it if the model needs more.
+    retrain_at : sequence of int
+        For an inductive predictor, m_1 < m_2 < ...: once m_k rows have come, they all train the
+        model, and the rows after them calibrate it.
+    keep_recent : int, default=0
+        How many of those m_k rows calibrate instead. With too few, the first sets after each
+        retraining are unbounded.
+    initial : conformal predictor, default=None
+        What predicts until m_1. None is the full predictor of the same model or measure.
+    sets : bool, default=True
+        Whether to find the sets. The p-values and errors alone can be far cheaper.
+    random_state : int, RandomState or None, default=None
+        Draws the smoothing.
+
+    Returns
+    -------
+    DataFrame
+        One row for each prediction, indexed like X: the truth's `p_value`, whether it was an
+        `error`, and the hull's `lower` and `upper`, or for a classifier the `size` of the set.
+    """
+    ranks.significance(confidence_level)
+    X = check_table(X)
+    classifies = is_classifier(predictor)
+    y = check_column(y, len(X)) if classifies else check_targets(y, len(X))
+    if not isinstance(start, Integral) or not 1 <= start < len(y):
+        raise ValueError(f"start must be a whole number from 1 to {len(y) - 1}; got {start!r}.")
+    _check_schedule(predictor, retrain_at, keep_recent)
+    draws = check_random_state(random_state).random_sample(len(y))
+    if len(retrain_at) and initial is None:
+        initial = _full_counterpart(predictor)
+    first = initial if len(retrain_at) else predictor
+
+    p_values, found = [], []
+    with warnings.catch_warnings():
+        # Early sets are unbounded by design, and the result shows it.
+        warnings.filterwarnings("ignore", "The answer is unbounded")
+        for row, model in _learn(first, predictor, X, y, start, retrain_at, keep_recent):
+            x, tau = take_rows(X, slice(row, row + 1)), draws[row] if smoothed else None
+            p_values.append(model.p_value(x, y[row : row + 1], tau=tau)[0])
+            if sets:
+                predict = model.predict_set if classifies else model.predict_interval
+                found.append(predict(x, confidence_level, tau=tau)[0])
+
+    index = X.index[start:] if isinstance(X, pd.DataFrame) else range(start, len(y))
+    record = pd.DataFrame({"p_value": p_values}, index=index)
+    record["error"] = ~ranks.conforms(np.array(p_values), confidence_level)
+    if sets and classifies:
+        record["size"] = np.sum(found, axis=1)
+    elif sets:
+        record[["lower", "upper"]] = np.array(found)
+    return record
+
+
+def _learn(
+    first: Any,
+    later: Any,
+    X: Table,
+    y: Array,
+    start: int,
+    retrain_at: Sequence[int],
+    keep_recent: int,
+) -> Iterator[tuple[int, Any]]:
+    """Yield each position from `start` on, with a model that knows exactly the rows before it."""
+    # The labels that are possible are part of the problem, not something to be learned.
+    options = {"classes": np.unique(y)} if is_classifier(later) else {}
+    begins = [max((m for m in retrain_at if m <= start), default=0)]
+    begins += [m for m in retrain_at if start < m < len(y)]
+    for begin, end in zip(begins, [*begins[1:], len(y)], strict=True):
+        model = clone(later).set_params(calibration_size=0) if begin else clone(first)
+        known = begin - keep_recent if begin else start
+        model.fit(take_rows(X, slice(known)), y[:known], **options)
+        for row in range(max(begin, start), end):
+            if known < row:
+                model.partial_fit(take_rows(X, slice(known, row)), y[known:row])
+                known = row
+            yield row, model
+
+
+def _check_schedule(predictor: Any, retrain_at: Sequence[int], keep_recent: int) -> None:
+    inductive = getattr(predictor, "inductive", isinstance(predictor, InductiveConformalRegressor))
+    if inductive != bool(len(retrain_at)) or (keep_recent and not inductive):
+        raise ValueError(
+            "An inductive predictor needs retrain_at, such as [50, 100, 200]. A full predictor "
+            "learns at every step, and takes neither retrain_at nor keep_recent."
+        )
+    steps = np.diff([-1, keep_recent, *retrain_at])
+    if steps.dtype.kind != "i" or (steps <= 0).any():
+        raise ValueError(
+            "retrain_at and keep_recent must be whole numbers with "
+            f"0 <= keep_recent < m_1 < m_2 < ...; got {list(retrain_at)} and {keep_recent!r}."
+        )
+
+
+def _full_counterpart(predictor: Any) -> Any:
+    if is_classifier(predictor):
+        return clone(predictor).set_params(inductive=False)
+    shared = {name: getattr(predictor, name) for name in ("estimator", "measure", "distance")}
+    model = predictor.estimator
+    if type(model) is Ridge and is_plain_ridge(model) and predictor.distance is None:
+        return RidgeConformalRegressor(model.alpha, model.fit_intercept)
+    return FullConformalRegressor(**shared, random_state=predictor.random_state)
