@@ -1,5 +1,7 @@
 """What the plots share: axes, colours, and labels that stay text."""
 
+from collections.abc import Iterable
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -34,13 +36,25 @@ def label(name: Any, most: int = MAX_LABEL) -> str:
     return f" {text}" if text.startswith("_") else text
 
 
+def labels(names: Iterable[str], most: int = MAX_LABEL) -> list[str]:
+    """Shorten names. Where that makes some look alike, drop their common start instead."""
+    names = list(names)
+    short = {name: label(name, most) for name in names}
+    shown = []
+    for name in names:
+        alike = [other for other in short if short[other] == short[name]]
+        start = max(len(commonprefix(alike)) - 6, 0) if len(alike) > 1 else 0  # noqa: RUF071
+        shown.append(label(f"…{name[start:]}", most) if start else short[name])
+    return shown
+
+
 def legend_above(ax: Axes, **options: Any) -> None:
     """Put the legend where it covers no data, in as many columns as its labels allow."""
     longest = max(map(len, ax.get_legend_handles_labels()[1]))
     ax.legend(
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=int(np.clip(52 // (longest + 5), 1, 4)),
+        ncols=int(np.clip(46 // (longest + 5), 1, 4)),
         frameon=False,
         borderaxespad=0.2,
         columnspacing=1.0,

@@ -104,8 +104,8 @@ def _of_model(model: Combiner) -> Findings:
     board, held_out = model.leaderboard(), model.blend_.held_out
     line = board.iloc[-1]
     helped = bool(line["locality_helped"])
-    sureness = f"on {len(np.unique(held_out.positions)):,} held-out rows; {say_p(line['p_value'])}"
-    verdict = say_gain(line["gain"], helped, f"{sureness} for a real gain")
+    sureness = f"on {len(np.unique(held_out.positions)):,} held-out rows, {say_p(line['p_value'])}"
+    verdict = say_gain(line["gain"], helped, sureness)
     if len(model.pool_.names) == 1:
         verdict = "There is one member, so there was nothing to weigh it against."
     board["kind"] = np.where(board.index.isin(model.pool_.names), "member", "rule")

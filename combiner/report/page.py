@@ -65,6 +65,7 @@ def _about_rows(findings: Findings, target: str) -> dict[str, Any]:
     features: list[str | None] = [*findings.telling_features[:WEIGHT_PLOTS]]
     return {
         "trust_map": _svg(plot_trust_map(findings)),
+        "shift_map": _svg(plot_trust_map(findings, relative=True)),
         "weights": [_svg(plot_weights(findings, feature)) for feature in features or [None]],
         "errors": _svg(plot_errors(findings)),
         "correlation": tables.cell(

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from combiner.report.drawing import COLOURS, GREY, axes, label, legend_above, some_rows
+from combiner.report.drawing import COLOURS, GREY, axes, labels, legend_above, some_rows
 from combiner.report.findings import BINS, Source, find
 
 MAX_LINES = 16
@@ -37,7 +37,7 @@ def plot_leaderboard(source: Source, *, ax: Axes | None = None) -> Axes:
     for line in lines[board["gain"] < left]:
         ax.text(left, line, f" ◂ {board['gain'].iloc[line]:.0%}", va="center", fontsize="small")
     ax.axvline(0, color="black", linewidth=0.8)
-    ax.set_yticks(lines, [label(name) for name in board.index])
+    ax.set_yticks(lines, labels(board.index))
     ax.set(ylim=(len(board) - 0.4, -0.6), xlabel="Error saved against fixed weights")
     ax.xaxis.set_major_formatter(lambda gain, _: f"{round(100 * gain, 6) + 0:g}%")
     ax.locator_params(axis="x", nbins=5)

@@ -6,17 +6,32 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from combiner.report.drawing import COLOURS, GREY, MARKERS, axes, label, legend_above, some_rows
+from combiner.report.drawing import (
+    COLOURS,
+    GREY,
+    MARKERS,
+    axes,
+    label,
+    labels,
+    legend_above,
+    some_rows,
+)
 from combiner.report.findings import BINS, Findings, Source, bins, find, is_category
 from combiner.typing import Array
 
 MAX_CATEGORIES = 8
+NOTICEABLE = 0.02
 # What the members say can stand in for features that a table lacks.
 STAND_INS = ("prediction", "disagreement")
 
 
 def plot_trust_map(
-    source: Source, x: str | None = None, y: str | None = None, *, ax: Axes | None = None
+    source: Source,
+    x: str | None = None,
+    y: str | None = None,
+    *,
+    relative: bool = False,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw each unseen row, marked by the member that has most weight on it.
 
@@ -25,6 +40,9 @@ def plot_trust_map(
     source : Combiner or Comparison
     x, y : str, optional
         Features; by default, the two along which the weights change most.
+    relative : bool, default=False
+        Mark the member that is furthest above its own mean weight. This shows where the weights
+        shift even if one member leads everywhere.
     ax : Axes, optional
         By default, new axes, whose figure is `ax.figure`.
     """
@@ -35,16 +53,22 @@ def plot_trust_map(
         _place(_column(findings, next(spare) if name is None else name).loc[rows], axis, seed)
         for seed, (name, axis) in enumerate([(x, ax.xaxis), (y, ax.yaxis)])
     )
-    winners = findings.rows.weights.loc[rows].idxmax(axis=1)
+    weights = findings.rows.weights
+    lead = (weights - relative * weights.mean()).loc[rows]
+    winners = lead.idxmax(axis=1).where(lead.max(axis=1) > NOTICEABLE * relative)
     shown = _named_members(findings)
     size = 14 if len(rows) > 400 else 26
-    for member, colour, marker in zip(shown, COLOURS, MARKERS, strict=False):
+    for member, name, colour, marker in zip(shown, labels(shown), COLOURS, MARKERS, strict=False):
         if (won := (winners == member).to_numpy()).any():
             style = {"color": colour, "marker": marker, "linewidths": 0, "alpha": 0.85}
-            ax.scatter(across[won], up[won], size, label=label(member), **style)  # type: ignore[arg-type]
-    if (rest := ~winners.isin(shown).to_numpy()).any():
+            ax.scatter(across[won], up[won], size, label=name, **style)  # type: ignore[arg-type]
+    usual = winners.isna().to_numpy()
+    if (rest := ~winners.isin(shown).to_numpy() & ~usual).any():
         ax.scatter(across[rest], up[rest], size, GREY, linewidths=0, label="others", zorder=0)
-    legend_above(ax, title="Most trusted member", markerscale=1.6)
+    if usual.any():
+        ax.scatter(across[usual], up[usual], size, GREY, marker="+", label="no shift", zorder=0)
+    title = "Trusted more than usual" if relative else "Most trusted member"
+    legend_above(ax, title=title, markerscale=1.6)
     return ax
 
 
@@ -63,19 +87,19 @@ def plot_weights(source: Source, feature: str | None = None, *, ax: Axes | None 
     column, shown = _column(findings, feature), _named_members(findings)
     weights = findings.rows.weights
     layers = [weights[member] for member in shown]
-    labels, colours = [label(member) for member in shown], list(COLOURS[: len(shown)])
+    names, colours = labels(shown), list(COLOURS[: len(shown)])
     if others := weights.shape[1] - len(shown):
         layers.append(weights.drop(columns=shown).sum(axis=1))
-        labels, colours = [*labels, f"{others} more"], [*colours, GREY]
+        names, colours = [*names, f"{others} more"], [*colours, GREY]
     table = pd.concat(layers, axis=1)
     if is_category(column) or column.nunique() <= BINS:
         means = table.groupby(_categories(column, ax.xaxis)).mean().to_numpy().T
-        for mean, top, name, colour in zip(means, means.cumsum(0), labels, colours, strict=True):
+        for mean, top, name, colour in zip(means, means.cumsum(0), names, colours, strict=True):
             ax.bar(range(len(mean)), mean, bottom=top - mean, color=colour, label=name)
     else:
         codes = np.where(column.isna(), np.nan, bins(column))
         middles = _place(column.groupby(codes).median(), ax.xaxis)
-        ax.stackplot(middles, table.groupby(codes).mean().T, labels=labels, colors=colours)
+        ax.stackplot(middles, table.groupby(codes).mean().T, labels=names, colors=colours)
         ax.margins(x=0)
     ax.set(ylim=(0, 1), ylabel="Mean weight")
     ax.yaxis.set_major_formatter("{x:.0%}")
@@ -121,7 +145,7 @@ def _categories(column: pd.Series, axis: Axis) -> Array:
     ]
     if codes.min() < 0:
         ticks.append("(others)" if is_category(column) else "(missing)")
-    ticks = [label(tick, 14) for tick in ticks]
+    ticks = labels(ticks, 14)
     crowded = axis is axis.axes.xaxis and max(map(len, ticks)) * len(ticks) > 36
     axis.set_ticks(range(len(ticks)), ticks, **({"rotation": 40, "ha": "right"} if crowded else {}))
     axis.set_label_text(label(column.name, 40))

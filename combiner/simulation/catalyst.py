@@ -4,6 +4,8 @@ Only the design is the talk's: 2 discrete and 11 continuous variables, and 7 gen
 rows, the last for testing. The yields are invented and say nothing about real catalysts.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
@@ -41,18 +43,20 @@ def catalyst(random: Generator) -> Dataset:
         {"support": SUPPORTS[support], "preparation": PREPARATIONS[preparation]}
         | {f"x{j + 1}": column for j, column in enumerate(x.T)}
     )
-    networks = [
-        (f"rbf-{size}", make_model("clustered", estimator=make_model("rbf", n_centres=size)))
-        for size in NETWORK_SIZES
-    ]
+    seed = int(random.integers(2**31))
     return Dataset(
         X=table,
         y=y,
         truth=true_yield(cluster, x),
         test=np.arange(len(y) - POPULATION, len(y)),
         regions=cluster,
-        estimators=networks,
+        estimators=[(f"rbf-{size}", _networks(size, seed)) for size in NETWORK_SIZES],
     )
+
+
+def _networks(size: int, seed: int) -> Any:
+    network = make_model("rbf", n_centres=size, random_state=seed)
+    return make_model("clustered", estimator=network, columns=["support", "preparation"])
 
 
 def _breed(

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import TimeSeriesSplit
 
 from combiner.engine.folds import Fold, divide, make_folds
 from combiner.engine.inputs import check_groups, check_table, check_target
@@ -15,6 +14,7 @@ from combiner.typing import Array, Table
 
 FOLDS = 5
 MIN_ROWS = 10
+MIN_MOMENTS = 6
 MAX_SPLITS = 1000
 
 
@@ -90,9 +90,8 @@ def split_table(
     if time is not None:
         if groups is not None:
             raise ValueError("Split by groups or by time, not by both.")
-        folds, how = _forward(time, len(y), check_count(splits)), "splits forward in time"
-        cv = TimeSeriesSplit(cv) if isinstance(cv, int) else cv
-    elif hasattr(splits, "split") and not isinstance(splits, str):
+        return _in_time(X, y, time, check_count(splits), cv), "splits forward in time"
+    if hasattr(splits, "split") and not isinstance(splits, str):
         folds, how = make_folds(splits, X, y, groups, np.ones(len(y), bool), seed), "given splits"
     else:
         units = np.arange(len(y)) if groups is None else groups
@@ -112,15 +111,26 @@ def _repeated_folds(units: Array, count: int, seed: int) -> Iterator[Fold]:
         yield np.flatnonzero(~tested), np.flatnonzero(tested)
 
 
-def _forward(time: Any, rows: int, count: int) -> list[Fold]:
-    """Cut the later half of the moments into stretches, and test each on all that came before."""
-    if np.shape(time) != (rows,) or pd.isna(np.asarray(time)).any():
-        raise ValueError(f"time must hold one date or number for each of the {rows} rows.")
+def _in_time(X: Table, y: Array, time: Any, count: int, cv: Any) -> list[Dataset]:
+    """Test on stretches of the later half, and let the members' own folds run forward too."""
+    if np.shape(time) != y.shape or pd.isna(np.asarray(time)).any():
+        raise ValueError(f"time must hold one date or number for each of the {len(y)} rows.")
     moments, distinct = pd.factorize(np.asarray(time), sort=True)
-    if len(distinct) < 4:
-        raise ValueError(f"time has {len(distinct)} distinct values, and at least 4 are needed.")
+    if len(distinct) < MIN_MOMENTS:
+        raise ValueError(f"time has {len(distinct)} distinct values; {MIN_MOMENTS} are needed.")
+    datasets = []
+    for train, test in _forward(moments, len(distinct) // 2, count):
+        inner = cv
+        if isinstance(cv, int):
+            inner = _forward(moments[train], max(1, moments[train].max() // (cv + 1)), cv)
+        datasets.append(Dataset(X=X, y=y, train=train, test=test, cv=inner))
+    return datasets
+
+
+def _forward(moments: Array, first: int, count: int) -> list[Fold]:
+    """Cut the moments from `first` on into stretches, and pair each with all that came before."""
     order = np.argsort(moments, kind="stable")
-    later = np.arange(len(distinct) // 2, len(distinct))
+    later = np.arange(first, moments.max() + 1)
     return [
         (order[moments[order] < stretch[0]], order[np.isin(moments[order], stretch)])
         for stretch in np.array_split(later, min(count, len(later)))
