@@ -1,0 +1,5 @@
+"""Run the command line as `python -m combiner.cli`."""
+
+from combiner.cli import main
+
+main(prog_name="combiner")

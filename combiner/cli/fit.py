@@ -1,0 +1,88 @@
+"""`combiner fit`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from combiner.cli.options import (
+    NEW_FILE,
+    TABLE,
+    TrainingOptions,
+    plugin_option,
+    reading_options,
+    training_options,
+)
+from combiner.cli.paths import check_outputs, is_same_file
+from combiner.cli.terminal import note, print_table
+from combiner.io.options import ReadingOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@click.command()
+@click.argument("table", type=TABLE)
+@click.option("--target", required=True, metavar="COL", help="The column to predict.")
+@click.option("-o", "--output", required=True, type=NEW_FILE, help="The model file to write.")
+@click.option(
+    "--calibrate",
+    type=TABLE,
+    metavar="TABLE",
+    help="Fresh rows on which to calibrate the intervals, for the exact guarantee.",
+)
+@click.option("--report", type=NEW_FILE, metavar="FILE.html", help="Also write a report.")
+@training_options
+@reading_options
+@plugin_option
+def fit(
+    table: str,
+    target: str,
+    output: str,
+    calibrate: str | None,
+    report: str | None,
+    training: TrainingOptions,
+    reading: ReadingOptions,
+    plugin: tuple[str, ...],
+) -> None:
+    """Fit a combination of models to a table, and save it.
+
+    TABLE is CSV or a relative, xlsx or Parquet, possibly gzipped, or - for standard input.
+    The held-out errors go to standard output.
+    """
+    import combiner
+    from combiner.cli.specs import split_specs
+    from combiner.cli.training import cluster, combiner_settings, load_problem, load_rows
+
+    if output == "-":
+        raise ValueError("A model cannot go to standard output. Name a file after -o.")
+    check_outputs([output, report], [table, calibrate, *plugin, *split_specs(training.models)])
+    if calibrate and is_same_file(table, calibrate):
+        raise ValueError("--calibrate needs rows that the model is not fitted on.")
+    settings = combiner_settings(training)
+    problem = load_problem(table, target, reading, training)
+    fresh = load_rows(calibrate, reading, problem.schema) if calibrate else None
+
+    model = combiner.Combiner(problem.members, cv=problem.cv, **settings)
+    with cluster(training.scheduler):
+        model.fit(problem.X, problem.y, groups=problem.groups)
+    if fresh:
+        model.conformalize(*fresh)
+    combiner.save(model, output, metadata=problem.schema.to_metadata())
+    note(f"Wrote {output}.")
+    if report:
+        from combiner.report import write_report
+
+        write_report(model, report, target=str(problem.schema.target))
+        note(f"Wrote {report}.")
+    _print_leaderboard(model.leaderboard())
+
+
+def _print_leaderboard(board: "pd.DataFrame") -> None:
+    shown = board[["rmse", "mae", "mean_weight"]]
+    print_table(["model", "held-out RMSE", "MAE", "mean weight"], shown.itertuples(name=None))
+    combination: Any = board.loc["combination"]
+    verdict = "helped" if combination["locality_helped"] else "showed no clear gain"
+    click.echo(
+        f"Local weighting {verdict}: RMSE {-combination['gain']:+.1%} against global weights "
+        f"(p = {combination['p_value']:.2g})."
+    )

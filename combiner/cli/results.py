@@ -1,0 +1,60 @@
+"""The table that `combiner predict` writes, made one chunk at a time."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from combiner.cli.categories import Categories
+from combiner.cli.schema import Schema
+from combiner.io.cells import as_text
+from combiner.io.reader import TableReader
+
+# What a spreadsheet shows again as typed: no leading or trailing zero, and at most 15 digits.
+_EXACT_NUMBER = re.compile(r"0|-?(?=.{1,15}$)([1-9]\d*|(0|[1-9]\d*)\.\d*[1-9])", re.ASCII)
+
+
+def results(
+    model: Any,
+    schema: Schema,
+    table: TableReader,
+    columns: list[str],
+    keep: list[str],
+    extension: str,
+    confidence_level: float,
+    weights: bool,
+) -> Iterator[pd.DataFrame]:
+    """Yield the kept columns and the predictions, for a file with the given extension."""
+    categories = Categories(schema)
+    like = model.probe_rows_
+    for frame, kept in table.chunks(keep):
+        X = categories.respell(frame[columns].set_axis(list(schema.features), axis=1))
+        rows = X.set_axis(like.columns, axis=1) if isinstance(like, pd.DataFrame) else X.to_numpy()
+        predicted = model.predict_table(rows, confidence_level, weights=weights)
+        copied = {
+            _unused(name, predicted.columns, keep): _as_typed(cells, table.grid.is_typed, extension)
+            for name, cells in zip(keep, kept, strict=True)
+        }
+        parts = [pd.DataFrame(copied)] if copied else []
+        yield pd.concat([*parts, predicted.reset_index(drop=True)], axis=1)
+    categories.report()
+
+
+def _unused(name: str, results: "pd.Index[str]", keep: list[str]) -> str:
+    new = name
+    while new in results or (new != name and new in keep):
+        new = f"input_{new}"
+    return new
+
+
+def _as_typed(cells: pa.Array, is_typed: bool, extension: str) -> "pd.Series[Any]":
+    if is_typed and extension == ".parquet":
+        return pd.Series(pd.arrays.ArrowExtensionArray(cells))
+    if extension != ".xlsx":
+        return pd.Series(pd.arrays.ArrowExtensionArray(as_text(cells)))
+    if pa.types.is_timestamp(cells.type) or pa.types.is_floating(cells.type):
+        return pd.Series(cells.to_pylist(), dtype=object)
+    texts = as_text(cells).to_pylist()
+    return pd.Series([float(t) if _EXACT_NUMBER.fullmatch(t) else t for t in texts], dtype=object)

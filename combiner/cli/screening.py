@@ -1,0 +1,54 @@
+"""Point out columns that should probably not be features, and leave out those that cannot be."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from combiner.cli.terminal import note
+from combiner.io.names import listed
+
+_FEWEST_ROWS = 5  # In fewer, anything may be unique or rise by one.
+_ID_NAME = re.compile(r"(?i:(\b|_)(id|key|index|no|nr|number|code)(\b|_))|[a-z]I[Dd]$")
+
+_EMPTY = "Left out, as empty: {}."
+_TEXT_ID = "Left out, as text that differs in every row, like an ID: {}."
+_INDEX = "Left out, as row numbers without a name: {}."
+_NUMBER_ID = "Used as a feature, but looks like a row number or an ID (see --ignore): {}."
+_COPY = "Used as a feature, but looks like a copy of the target (see --ignore): {}."
+
+
+def useless_columns(X: pd.DataFrame, y: "pd.Series[Any]", unnamed: Collection[str]) -> list[str]:
+    """Return the columns to leave out, with a note on those and on the suspect ones."""
+    findings = defaultdict(list)
+    for name in X.columns:
+        if finding := _examine(X[name], y, name in unnamed):
+            findings[finding].append(name)
+    for finding, names in findings.items():
+        note("Note: " + finding.format(listed(names)))
+    return findings[_EMPTY] + findings[_TEXT_ID] + findings[_INDEX]
+
+
+def _examine(column: "pd.Series[Any]", y: "pd.Series[Any]", is_unnamed: bool) -> str | None:
+    present = column.notna().to_numpy()
+    cells = column[present]
+    if cells.empty:
+        return _EMPTY
+    if len(cells) < _FEWEST_ROWS or column.dtype.kind == "M":
+        return None
+    if column.dtype.kind != "f":
+        return _TEXT_ID if cells.is_unique and 2 * len(cells) > len(column) else None
+    values, target = cells.to_numpy(), y.to_numpy()[present]
+    with np.errstate(all="ignore"):
+        if abs(np.corrcoef(values, target)[0, 1]) > 0.99999:
+            return _COPY
+    if not (values == values.round()).all() or not cells.is_unique:
+        return None
+    if is_unnamed:
+        return _INDEX
+    # Rows without a target leave holes in a count, and sorting shuffles it.
+    is_count = np.median(np.diff(np.sort(values))) == 1
+    return _NUMBER_ID if is_count or _ID_NAME.search(str(column.name)) else None

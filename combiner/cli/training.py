@@ -1,0 +1,152 @@
+"""From a table and the shared options to everything that a `Combiner` needs."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from combiner.cli.categories import Categories
+from combiner.cli.options import TrainingOptions
+from combiner.cli.schema import Schema, opened, table_name
+from combiner.cli.screening import useless_columns
+from combiner.cli.specs import build_spec, build_specs
+from combiner.cli.terminal import note
+from combiner.io.column_types import TEXT
+from combiner.io.names import find_columns, find_listed
+from combiner.io.options import ReadingOptions
+from combiner.members import Column
+from combiner.typing import Array
+
+_CONNECTION_SECONDS = 10
+
+
+@dataclass
+class Problem:
+    """A table made ready for fitting.
+
+    Attributes
+    ----------
+    X, y
+        The rows that have a target; under `--time`, in order of time.
+    members : list of (name, model), or None for the default pool
+    groups, times : ndarray or None
+    cv : int or list of (train, test)
+    schema : Schema
+    """
+
+    X: pd.DataFrame
+    y: "pd.Series[Any]"
+    members: list[tuple[str, Any]] | None
+    groups: Array | None
+    times: Array | None
+    cv: Any
+    schema: Schema
+
+
+def load_problem(
+    path: str, target: str, reading: ReadingOptions, training: TrainingOptions
+) -> Problem:
+    """Read a table for fitting, with notes on what was read and what was left out."""
+    if training.group and training.time:
+        raise ValueError("--group and --time each decide the folds. Give one of them.")
+    members = build_specs("model", training.models)
+    with opened(path, reading) as table:
+        [target] = find_columns([target], table.names)
+        group = training.group and find_columns([training.group], table.names)[0]
+        time = training.time and find_columns([training.time], table.names)[0]
+        folding = [name for name in (group, time) if name]
+        given = find_listed(training.prediction_columns, table.names)
+        ignored = find_listed(training.ignore, table.names)
+        roles = Counter([target, *given, *{*folding, *ignored}])
+        if clash := [name for name, count in roles.items() if count > 1]:
+            raise ValueError(f"Column {clash[0]!r} is given two roles. Give it one.")
+        text = (*reading.text, group) if group else reading.text
+        table.options = replace(reading, numeric=(*reading.numeric, target, *given), text=text)
+        frame = table.read({*table.names} - {*ignored} | {*folding})
+        note(f"Read {table_name(path)}: {table.describe()}.")
+        frame = _with_target(frame, target)
+        for name in folding:
+            if (gaps := frame[name].isna()).any():
+                raise ValueError(f"Row {gaps.idxmax()} has no {name!r}, which the folds need.")
+        if time and table.types[time].kind == TEXT:
+            raise ValueError(f"--time needs dates or numbers, and column {time!r} is text.")
+    frame = (frame.sort_values(time, kind="stable") if time else frame).reset_index(drop=True)
+    y, features = frame[target], frame.drop(columns=list(roles), errors="ignore")
+    useless = useless_columns(features, y, table.unnamed if table.grid.layout.header else ())
+    X = frame.drop(columns=[target, group, *ignored, *useless], errors="ignore")
+    if X.columns.empty:
+        raise ValueError(f"No column is left to predict {target!r} from.")
+    members += [(name, Column(name)) for name in given]
+    groups, times = (frame[name].to_numpy() if name else None for name in (group, time))
+    cv = training.folds if times is None else forward_folds(times, training.folds)
+    return Problem(X, y, members or None, groups, times, cv, Schema.of_table(table, X, target))
+
+
+def load_rows(
+    path: str, reading: ReadingOptions, schema: Schema
+) -> tuple[pd.DataFrame, "pd.Series[Any]"]:
+    """Read more rows, with their targets, the way that the training table was read."""
+    with opened(path, replace(reading, text=(), numeric=(), dates=()), schema) as table:
+        types = schema.match(table, with_target=True)
+        frame = table.read(types, types)[list(types)]
+        note(f"Read {table_name(path)}: {table.describe()}.")
+        target = str(schema.target)
+        frame = _with_target(frame.set_axis([*schema.features, target], axis=1), target)
+    categories = Categories(schema)
+    X = categories.respell(frame.drop(columns=target))
+    categories.report()
+    return X, frame[target]
+
+
+def _with_target(frame: pd.DataFrame, target: str) -> pd.DataFrame:
+    """Leave out the rows that have no target, and count them in a note."""
+    gaps = frame[target].isna()
+    if gaps.all():
+        raise ValueError(f"The target {target!r} is empty in every row.")
+    if not gaps.any():
+        return frame
+    note(f"Note: Skipped {gaps.sum():,} row(s) with no target, the first in row {gaps.idxmax()}.")
+    return frame[~gaps]
+
+
+def forward_folds(times: Array, n_folds: int) -> list[tuple[Array, Array]]:
+    """Cut sorted times into stretches, each predicted from all before it. Ties stay together."""
+    even = np.linspace(0, len(times), n_folds + 2).astype(int)[1:-1]
+    starts = np.searchsorted(times, times[even], side="left")
+    starts[starts == 0] = np.searchsorted(times, times[0], side="right")
+    cuts = np.unique([*starts, len(times)])
+    if len(cuts) < 2:
+        raise ValueError("--time needs at least two different times.")
+    return [(np.arange(start), np.arange(start, stop)) for start, stop in pairwise(cuts)]
+
+
+def combiner_settings(training: TrainingOptions) -> dict[str, Any]:
+    """Return the keyword arguments of `Combiner` that do not depend on the table."""
+    reliability = () if training.reliability == ("auto",) else training.reliability
+    return {
+        "reliability": build_specs("reliability", reliability) or "auto",
+        "rule": build_spec("rule", training.rule or "auto")[1],
+        "n_jobs": training.jobs,
+        "random_state": training.seed,
+        "verbose": True,
+    }
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Send joblib's jobs to the dask scheduler at an address, if there is one."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ImportError("--scheduler needs dask: pip install 'combiner[dask]'.") from None
+    with Client(address, timeout=_CONNECTION_SECONDS), joblib.parallel_config(backend="dask"):
+        yield
