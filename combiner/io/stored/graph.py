@@ -60,7 +60,7 @@ class Flattener:
             return self._add(["leaf", len(self.leaves) - 1])
         if kind := form_of(type(value)):
             return self._add([kind, *map(self._refer, FORMS[kind].split(value))])
-        if isinstance(value, np.ufunc) or hasattr(value, "__qualname__"):
+        if isinstance(value, np.ufunc) or (callable(value) and hasattr(value, "__qualname__")):
             return self._add(["name", name_of(value)])
         if isinstance(value, Enum):
             return self._add(["choice", name_of(type(value)), value.name])

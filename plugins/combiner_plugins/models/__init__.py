@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from combiner import Plugin, hookimpl
@@ -21,11 +22,18 @@ _MODELS = [
     ("add_del_network", "add_del.network:AddDelNetwork", "Small, stable network by Add-Del"),
     ("game", "game:GameRegressor", "Layered network grown from unlike units"),
 ]
+# Each has the name of the library that it needs.
+_BOOSTERS = [
+    ("lightgbm", "boosters:LightGBMModel", "Gradient-boosted trees by LightGBM"),
+    ("xgboost", "boosters:XGBoostModel", "Gradient-boosted trees by XGBoost"),
+    ("catboost", "boosters:CatBoostModel", "Gradient-boosted trees by CatBoost"),
+]
 
 
 @hookimpl
 def combiner_models() -> Iterator[Plugin]:
-    for name, factory, summary in _MODELS:
+    installed = [booster for booster in _BOOSTERS if find_spec(booster[0])]
+    for name, factory, summary in _MODELS + installed:
         yield Plugin(name, summary, f"{__name__}.{factory}")
 
 
