@@ -7,20 +7,17 @@ import numpy as np
 from numba import njit
 from sklearn.neighbors import NearestNeighbors
 
+from combiner.kernels.box_tree import BoxTree
+from combiner.kernels.screen import Screen
 from combiner.typing import Array
 
 Metric: TypeAlias = str | Callable[[Array, Array], float]
-
-BOX_SIZE = 64
-# With more features the boxes exclude little, and scikit-learn's matrix products are faster.
-MAX_BOXED_FEATURES = 32
 
 
 class Neighbours:
     """An index of points, for any metric that scikit-learn's `NearestNeighbors` takes.
 
-    Euclidean search sorts the points into small boxes, and opens only those that are nearer than
-    the k-th point so far. Only the points are stored with a model; the boxes are built on first use.
+    Only the points are stored with a model. What speeds up the search is built on first use.
     """
 
     def __init__(self, points: Array, metric: Metric = "euclidean") -> None:
@@ -41,20 +38,19 @@ class Neighbours:
         if queries.shape[1] != self.points.shape[1]:
             raise ValueError(f"Expected {self.points.shape[1]} features, not {queries.shape[1]}.")
         queries = np.ascontiguousarray(queries, dtype=float)
-        if self.metric == "euclidean" and queries.shape[1] <= MAX_BOXED_FEATURES:
-            if not hasattr(self, "_boxes"):
-                self._boxes = _sort_into_boxes(self.points)
-            distances, positions = _search(queries, k, *self._boxes)
+        if self.metric != "euclidean":
+            search = NearestNeighbors(n_neighbors=k, metric=self.metric).fit(self.points)
+            distances, positions = search.kneighbors(queries)
             return distances, positions
-        search = NearestNeighbors(n_neighbors=k, metric=self.metric).fit(self.points)
-        distances, positions = search.kneighbors(queries)
-        if self.metric == "euclidean":
-            # Matrix products leave rounding where a duplicate must be at exactly zero.
-            for rank in range(k):
-                distances[:, rank] = np.linalg.norm(
-                    queries - self.points[positions[:, rank]], axis=1
-                )
-        return distances, positions
+        if not hasattr(self, "_euclidean"):
+            points = np.ascontiguousarray(self.points, dtype=float)
+            # A tree rules out little unless there are points enough to split every feature.
+            few_features = len(points) >= 2 ** (points.shape[1] + 2)
+            self._euclidean = BoxTree(points) if few_features else Screen(points)
+        squares = np.full((len(queries), k), np.inf)
+        positions = np.zeros((len(queries), k), np.int64)
+        self._euclidean.search(queries, squares, positions)
+        return np.sqrt(squares), positions
 
 
 def epanechnikov(distances: Array) -> Array:
@@ -81,56 +77,3 @@ def _weighted_sums(values: Array, positions: Array, weights: Array) -> Array:
             for column in range(values.shape[1]):
                 sums[row, column] += weights[row, rank] * values[positions[row, rank], column]
     return sums
-
-
-def _sort_into_boxes(points: Array) -> tuple[Array, Array, Array, Array]:
-    boxes, pending = [], [np.arange(len(points))]
-    while pending:
-        inside = pending.pop()
-        if len(inside) <= BOX_SIZE:
-            boxes.append(np.pad(inside, (0, BOX_SIZE - len(inside)), constant_values=-1))
-            continue
-        widest = points[inside[:: len(inside) // BOX_SIZE]].var(axis=0).argmax()
-        half = BOX_SIZE * ((len(inside) // BOX_SIZE + 1) // 2)
-        inside = inside[np.argpartition(points[inside, widest], half)]
-        pending += [inside[:half], inside[half:]]
-    positions = np.array(boxes)
-    contents = np.where(positions[..., None] < 0, np.nan, points[positions]).astype(float)
-    low, high = np.nanmin(contents, axis=1).T.copy(), np.nanmax(contents, axis=1).T.copy()
-    return np.ascontiguousarray(contents.transpose(0, 2, 1)), positions, low, high
-
-
-@njit(cache=True, nogil=True)
-def _search(
-    queries: Array, k: int, contents: Array, positions: Array, low: Array, high: Array
-) -> tuple[Array, Array]:
-    best = np.full((len(queries), k), np.inf)
-    found = np.zeros((len(queries), k), np.int64)
-    bounds, squares = np.empty(len(contents)), np.empty(BOX_SIZE)
-    for row in range(len(queries)):
-        query, nearest, where = queries[row], best[row], found[row]
-        bounds[:] = 0.0
-        for j in range(len(query)):
-            for box in range(len(bounds)):
-                bounds[box] += max(max(low[j, box] - query[j], query[j] - high[j, box]), 0.0) ** 2
-        # Near boxes first, in rounds of growing reach: sorting them all would cost more.
-        done, reach = -1.0, bounds.min()
-        while done < nearest[k - 1]:
-            next_bound = np.inf
-            for box in range(len(bounds)):
-                if bounds[box] > reach:
-                    next_bound = min(next_bound, bounds[box])
-                elif done < bounds[box] < nearest[k - 1]:
-                    squares[:] = 0.0
-                    for j in range(len(query)):
-                        for slot in range(BOX_SIZE):
-                            squares[slot] += (contents[box, j, slot] - query[j]) ** 2
-                    for slot in range(BOX_SIZE):
-                        if squares[slot] < nearest[k - 1]:
-                            rank = k - 1
-                            while rank > 0 and nearest[rank - 1] > squares[slot]:
-                                nearest[rank], where[rank] = nearest[rank - 1], where[rank - 1]
-                                rank -= 1
-                            nearest[rank], where[rank] = squares[slot], positions[box, slot]
-            done, reach = reach, max(next_bound, 3 * reach)
-    return np.sqrt(best), found
