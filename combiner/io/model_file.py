@@ -50,7 +50,7 @@ def save(model: Any, path: str | os.PathLike[str], metadata: dict[str, Any] | No
     rows = probe.probe_rows(model)
     try:
         flat = _flatten((model, rows, probe.answers(model, rows)))
-    except (TypeError, RecursionError) as error:
+    except Exception as error:  # A member's own `__getstate__` may raise anything.
         raise ValueError(f"Cannot save {_culprit(model)}: {error}") from error
     described = manifest.describe(model, flat.records, rows) | {"metadata": metadata or {}}
     # The draft stands apart, since `path` may be a pipe and cannot then be read back.

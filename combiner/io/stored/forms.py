@@ -16,6 +16,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
+from scipy.interpolate import BSpline
 from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils import Bunch
 
@@ -141,14 +142,22 @@ FORMS = {
         lambda c: [c.codes, c.categories, c.ordered],
         lambda codes, levels, ordered: pd.Categorical.from_codes(codes, levels, ordered),
     ),
+    "sparse column": Form(
+        pd.arrays.SparseArray,
+        lambda a: [a.to_dense(), a.fill_value],
+        lambda values, fill: pd.arrays.SparseArray(values, fill_value=fill),
+    ),
     "pandas array": Form(
         pd.api.extensions.ExtensionArray, tables.split_array, tables.join_array, family=True
     ),
     "categories": _fields(pd.CategoricalDtype, "categories", "ordered"),
-    "zoned dtype": _fields(pd.DatetimeTZDtype, "unit", "tz"),
+    "zoned dtype": Form(pd.DatetimeTZDtype, tables.split_zoned_dtype, pd.DatetimeTZDtype),
     "arrow dtype": Form(pd.ArrowDtype, tables.split_arrow_dtype, tables.join_arrow_dtype),
     "pandas dtype": Form(
         pd.api.extensions.ExtensionDtype, tables.split_dtype, tables.join_dtype, family=True
+    ),
+    "spline": Form(
+        BSpline, lambda s: [s.t, np.moveaxis(s.c, 0, s.axis), s.k, s.extrapolate, s.axis], BSpline
     ),
     "k-d tree": _search_tree(KDTree),
     "ball tree": _search_tree(BallTree),

@@ -67,9 +67,10 @@ class Flattener:
         if isinstance(value, tuple):
             return self._add(["tuple of", name_of(type(value)), *map(self._refer, value)])
         stored = self._storable(value)
+        state = _state_of(stored)
         reference = self._add(["object", name_of(type(stored))])
         self._seen[id(value)] = reference, value  # before its state, which may lead back to it
-        self._add(["state", reference, self._refer(_state_of(stored))])
+        self._add(["state", reference, self._refer(state)])
         return reference
 
 

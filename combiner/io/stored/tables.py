@@ -61,6 +61,12 @@ def join_dtype(name: str) -> Any:
     return pd.Series([], dtype=name).dtype
 
 
+def split_zoned_dtype(dtype: pd.DatetimeTZDtype) -> list[Any]:
+    # Given a name, pandas takes the zone from the library that it prefers.
+    key = zone_key(dtype.tz)
+    return [dtype.unit, key if isinstance(key, str) else dtype.tz]
+
+
 def split_arrow_dtype(dtype: pd.ArrowDtype) -> list[bytes]:
     return [pa.schema([("", dtype.pyarrow_dtype)]).serialize().to_pybytes()]
 

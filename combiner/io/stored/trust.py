@@ -55,6 +55,7 @@ CALLABLES = {
     "sklearn.feature_selection._mutual_info:mutual_info_regression",
     "sklearn.feature_selection._univariate_selection:f_regression",
     "sklearn.feature_selection._univariate_selection:r_regression",
+    "sklearn.model_selection._split:KFold",  # RepeatedKFold holds the class.
     "sklearn.utils.validation:check_array",
 }
 

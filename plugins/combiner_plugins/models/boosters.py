@@ -51,17 +51,18 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = validate_data(self, X, y, dtype=float, ensure_all_finite="allow-nan", y_numeric=True)
-        given = self._params
+        # From the class, so that a model file cannot choose what is imported and called.
+        library, regressor, given = type(self).uses_library, type(self).regressor, self._params
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         settings = {names[0]: v for names, v in self.defaults.items() if not given.keys() & names}
-        settings |= calm_settings(self.uses_library, given, seed) | given
+        settings |= calm_settings(library, given, seed) | given
         self.centre_, self.unit_ = 0.0, 1.0
         if not given.keys() & _OBJECTIVES:
             self.centre_, self.unit_ = float(y.mean()), float(y.std()) or 1.0
         if np.ptp(y) == 0 or not np.ptp(X, axis=0).any():  # CatBoost refuses both.
             self.model_ = DummyRegressor()
         else:
-            self.model_ = getattr(require(self.uses_library), self.regressor)(**settings)
+            self.model_ = getattr(require(library), regressor)(**settings)
         self.model_.fit(X, (y - self.centre_) / self.unit_, sample_weight=sample_weight)
         return self
 
