@@ -100,7 +100,8 @@ class Encoding:
             blocks.append(gaps[:, self.gap_columns_])
         for column, levels in zip(self._categories(X), self.levels_, strict=True):
             codes, labels = as_labels(column)
-            blocks.append(pd.Index(levels).get_indexer(labels)[codes, None] == range(len(levels)))
+            known = pd.Index(levels).get_indexer(pd.Index(labels))
+            blocks.append(known[codes, None] == range(len(levels)))
         features = np.hstack(blocks) if len(blocks) > 1 else blocks[0]
         return np.ascontiguousarray(features) if features.shape[1] else np.zeros((len(numbers), 1))
 
@@ -110,7 +111,10 @@ class Encoding:
         A level without an indicator reads "(rare)", and a duration counts days.
         """
         count = len(self.centre_)
-        numbers = features[:, :count] * np.nan_to_num(self.scale_, posinf=0) + self.centre_
+        scale = np.nan_to_num(self.scale_, posinf=0)
+        # Rounding to twelve digits lets a 4 come back as the same 4 from every encoding.
+        steps = 10 ** (12 - np.ceil(np.log10(np.abs(self.centre_) + scale + 1e-200)))
+        numbers = np.round((features[:, :count] * scale + self.centre_) * steps) / steps
         sizes = [count + 2 * len(self.cycles_), len(self.gap_columns_), *map(len, self.levels_)]
         _, gaps, *blocks, _ = np.split(features, np.cumsum(sizes), axis=1)
         numbers[:, self.gap_columns_] = np.where(gaps, np.nan, numbers[:, self.gap_columns_])

@@ -70,7 +70,7 @@ Source: TypeAlias = Combiner | Comparison | Findings
 def bins(column: pd.Series) -> Array:
     """Number each row's category, or its tenth of an ordered column. Gaps come last."""
     if not is_category(column) and column.nunique() > BINS:
-        column = np.floor(BINS * (column.rank(method="min") - 1) / column.count())
+        column = BINS * (column.rank(method="min") - 1) // column.count()
     return pd.factorize(column, sort=True, use_na_sentinel=False)[0]
 
 
@@ -105,7 +105,7 @@ def _of_model(model: Combiner) -> Findings:
     line = board.iloc[-1]
     helped = bool(line["locality_helped"])
     sureness = f"on {len(np.unique(held_out.positions)):,} held-out rows, {say_p(line['p_value'])}"
-    verdict = say_gain(line["gain"], helped, sureness)
+    verdict = say_gain(line["gain"], helped, sureness, pd.DataFrame(held_out.weights))
     if len(model.pool_.names) == 1:
         verdict = "There is one member, so there was nothing to weigh it against."
     board["kind"] = np.where(board.index.isin(model.pool_.names), "member", "rule")

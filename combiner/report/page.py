@@ -5,6 +5,7 @@ import os
 import warnings
 from typing import Any
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib import rc_context
@@ -13,14 +14,17 @@ from matplotlib.figure import Figure
 
 from combiner.engine.estimator import Combiner
 from combiner.io.atomic import atomic_path
-from combiner.report import tables
 from combiner.report.findings import Findings, find
 from combiner.report.quality_plots import plot_coverage, plot_errors, plot_leaderboard
 from combiner.report.trust_plots import plot_trust_map, plot_weights
 from combiner.simulation.measures import rank_correlation
 from combiner.simulation.result import Comparison
+from combiner.simulation.tables import cell, readable
 
 WEIGHT_PLOTS = 4
+LEAST_RELIABLE = 10
+# A comparison's rules get a second table for these, so that the leaderboard fits the page.
+DETAILS = ["coverage", "width", "interval_score", "error_correlation", "seconds"]
 
 
 def write_report(
@@ -50,7 +54,7 @@ def write_report(
         page = templates.get_template("report.html").render(
             findings=findings,
             target=target,
-            board=tables.readable(findings.board),
+            board=readable(findings.board.drop(columns=DETAILS, errors="ignore")),
             board_plot=_svg(plot_leaderboard(findings)),
             rows=None if findings.unseen is None else _about_rows(findings, target),
             comparison=_about_comparison(source) if isinstance(source, Comparison) else None,
@@ -68,19 +72,35 @@ def _about_rows(findings: Findings, target: str) -> dict[str, Any]:
         "shift_map": _svg(plot_trust_map(findings, relative=True)),
         "weights": [_svg(plot_weights(findings, feature)) for feature in features or [None]],
         "errors": _svg(plot_errors(findings)),
-        "correlation": tables.cell(
+        "correlation": cell(
             rank_correlation(outcomes["expected_error"].to_numpy(), errors.to_numpy()), "{:z.2f}"
         ),
         "coverage": _svg(plot_coverage(findings)),
-        "least_reliable": tables.least_reliable(findings, target),
+        "least_reliable": _least_reliable(findings, target),
     }
 
 
+def _least_reliable(findings: Findings, target: str) -> pd.DataFrame:
+    """Return the rows with the greatest expected error, and the features that matter most."""
+    rows = findings.rows
+    worst = rows.outcomes.nlargest(LEAST_RELIABLE, "expected_error")
+    columns = [
+        worst["expected_error"].rename("Expected error"),
+        worst["prediction"].rename("Prediction"),
+        worst["actual"].rename(f"Actual {target}"),
+        rows.weights.loc[worst.index].idxmax(axis=1).rename("Most trusted"),
+        *(rows.features[name].loc[worst.index] for name in findings.telling_features[:3]),
+    ]
+    table = pd.concat([column.astype(object).map(cell) for column in columns], axis=1)
+    return table.set_axis(worst.index + 1).rename_axis("Row")
+
+
 def _about_comparison(comparison: Comparison) -> dict[str, Any]:
-    kinds = comparison.summary().groupby("kind")
+    kinds = {kind: lines.droplevel("kind") for kind, lines in comparison.summary().groupby("kind")}
+    kinds["rule"] = kinds["rule"][DETAILS]
     return {
         "result": comparison,
-        "tables": {kind: tables.readable(lines.droplevel("kind")) for kind, lines in kinds},
+        "tables": {kind: readable(lines) for kind, lines in kinds.items()},
     }
 
 

@@ -1,10 +1,13 @@
 """Plots of which member is trusted where."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator
 
 from combiner.report.drawing import (
     COLOURS,
@@ -132,6 +135,8 @@ def _place(column: pd.Series, axis: Axis, seed: int = 0) -> Array:
         locator = AutoDateLocator(minticks=3, maxticks=6)  # type: ignore[no-untyped-call]
         axis.set_major_locator(locator)
         axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    else:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     return column.to_numpy()
 
 
@@ -147,6 +152,7 @@ def _categories(column: pd.Series, axis: Axis) -> Array:
         ticks.append("(others)" if is_category(column) else "(missing)")
     ticks = labels(ticks, 14)
     crowded = axis is axis.axes.xaxis and max(map(len, ticks)) * len(ticks) > 36
-    axis.set_ticks(range(len(ticks)), ticks, **({"rotation": 40, "ha": "right"} if crowded else {}))
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if crowded else {}
+    axis.set_ticks(range(len(ticks)), ticks, **slant)
     axis.set_label_text(label(column.name, 40))
     return np.asarray(codes % len(ticks))

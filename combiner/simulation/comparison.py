@@ -89,15 +89,15 @@ def compare(
     seed = int(check_random_state(random_state).randint(2**30))
     if scenario is None and X is not None:
         datasets, how = split_table(X, y, groups=groups, time=time, splits=splits, cv=cv, seed=seed)
-        overlap = float(np.mean([len(data.test) / np.size(data.train) for data in datasets]))
+        overlap = float(
+            np.mean([len(data.test) / np.asarray(data.train).size for data in datasets])
+        )
         how += f" of {len(datasets[0].y):,} rows"
-    elif scenario is not None and all(given is None for given in (X, y, groups, time)):
+    elif scenario is not None and all(given is None for given in (X, y, groups, time)) and cv == 5:
         datasets, how = draw_scenario(scenario, check_count(splits), seed)
         overlap = 0.0
     else:
-        raise ValueError(
-            "Give either X and y, or a scenario, which brings its own rows and splits."
-        )
+        raise ValueError("Give either X and y, or a scenario, which brings its own rows and folds.")
 
     finished = _run(plan, datasets, estimators, seed, n_jobs)
     console = Console(stderr=True)

@@ -75,7 +75,7 @@ class Contest:
             test, regions = self.data.test, self.data.regions
             regions = np.zeros(len(test)) if regions is None else regions[test]
             best = measures.oracle_prediction(self.rows.predictions, self.data.truth[test], regions)
-            self._note(*ORACLE, **measures.accuracy(self.y, best))
+            self._note(ORACLE[0], ORACLE[1], **measures.accuracy(self.y, best))
 
     def _score_estimator(self, name: str, blend: Blend) -> None:
         with self._attempt("reliability", name) as record:

@@ -64,13 +64,13 @@ class Comparison:
     def verdict(self) -> str:
         """Say in a sentence whether local weighting helped, by how much, and how surely."""
         line = self._lead_line()
-        if line["splits"] < 2:
+        if line["splits"] < 2 or self.unseen is None:
             return f"There is no verdict: the rule {self.lead!r} finished fewer than two splits."
         if pd.isna(line["gain"]):
             return "There is nothing to gain: fixed weights already make no error."
         bounds = f"{line['gain_low']:+.1%} to {line['gain_high']:+.1%}"
         sureness = f"95% confidence interval of the gain {bounds}, {say_p(line['p_value'])}"
-        return say_gain(line["gain"], self.locality_helped, sureness)
+        return say_gain(line["gain"], self.locality_helped, sureness, self.unseen.weights)
 
     def _lead_line(self) -> pd.Series:
         summary = self.summary()

@@ -119,7 +119,7 @@ def _dataset(
 ) -> Dataset:
     """Name the columns, and test on all but the first `rows`. Experts stand in columns."""
     table = pd.DataFrame(x, columns=[f"x{j + 1}" for j in range(x.shape[1])])
-    settings.setdefault("estimators", [Column(name) for name in experts or ()] or list(MEMBERS))
+    settings.setdefault("estimators", [Column(name) for name in experts] if experts else MEMBERS)
     test = np.arange(rows, len(x))
     return Dataset(
         X=table.assign(**(experts or {})), y=truth + noise, truth=truth, test=test, **settings

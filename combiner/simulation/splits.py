@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -119,19 +120,17 @@ def _in_time(X: Table, y: Array, time: Any, count: int, cv: Any) -> list[Dataset
     if len(distinct) < MIN_MOMENTS:
         raise ValueError(f"time has {len(distinct)} distinct values; {MIN_MOMENTS} are needed.")
     datasets = []
-    for train, test in _forward(moments, len(distinct) // 2, count):
-        inner = cv
-        if isinstance(cv, int):
-            inner = _forward(moments[train], max(1, moments[train].max() // (cv + 1)), cv)
+    for train, test in _forward(moments, 0.5, count):
+        inner = _forward(moments[train], 1 / (cv + 1), cv) if isinstance(cv, int) else cv
         datasets.append(Dataset(X=X, y=y, train=train, test=test, cv=inner))
     return datasets
 
 
-def _forward(moments: Array, first: int, count: int) -> list[Fold]:
-    """Cut the moments from `first` on into stretches, and pair each with all that came before."""
+def _forward(moments: Array, first: float, count: int) -> list[Fold]:
+    """Pair even stretches after the `first` share of the rows with all that came before each."""
     order = np.argsort(moments, kind="stable")
-    later = np.arange(first, moments.max() + 1)
-    return [
-        (order[moments[order] < stretch[0]], order[np.isin(moments[order], stretch)])
-        for stretch in np.array_split(later, min(count, len(later)))
-    ]
+    even = (np.linspace(first, 1, count, endpoint=False) * len(order)).astype(int)
+    # A cut moves back to the start of its moment, and the first moment is never tested.
+    starts = np.searchsorted(moments[order], np.maximum(moments[order][even], 1))
+    cuts = np.unique([*starts, len(order)])
+    return [(order[:start], order[start:stop]) for start, stop in pairwise(cuts)]

@@ -9,6 +9,7 @@ from combiner.typing import Array
 
 GLOBAL, BEST, ORACLE = ("rule", "global"), ("rule", "best"), ("oracle", "oracle")
 CONSTANT_WIDTH = ("interval", "constant width")
+STEADY = 0.01
 MEASURES = ["rmse", "mae", "coverage", "width", "interval_score", "error_correlation", "seconds"]
 
 
@@ -30,7 +31,7 @@ def paired_gain(scores: Array, baseline: Array, overlap: float) -> tuple[float, 
     error = np.sqrt(saved.var(ddof=1) * (1 / count + overlap))
     reach = error * stats.t.isf(SIGNIFICANCE / 2, count - 1)
     p_value = 2 * stats.t.sf(abs(gain) / error, count - 1) if error else float(gain == 0)
-    return gain, gain - reach, gain + reach, p_value
+    return gain, gain - reach, min(gain + reach, 1.0), p_value
 
 
 def summarise(results: pd.DataFrame, overlap: float) -> pd.DataFrame:
@@ -57,9 +58,10 @@ def summarise(results: pd.DataFrame, overlap: float) -> pd.DataFrame:
     over_best = gains([BEST] * len(means), "gain_over_best").iloc[:, :3].loc[kinds != "interval"]
     summary = means.iloc[:, :2].join([over_global, over_best, means.iloc[:, 2:]])
     if ORACLE in losses:
-        summary["regret"] = means["rmse"] - losses[ORACLE].mean()
+        above = losses.sub(losses[ORACLE], axis=0).mean()
+        summary["regret"] = above.reindex(means.index[kinds != "interval"])
     summary["splits"] = methods["loss"].count()
-    order = np.lexsort((summary["rank"], pd.factorize(kinds)[0]))
+    order = np.lexsort((methods["loss"].mean(), pd.factorize(kinds)[0]))
     return summary.iloc[order]
 
 
@@ -67,11 +69,13 @@ def say_p(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
-def say_gain(gain: float, helped: bool, sureness: str) -> str:
+def say_gain(gain: float, helped: bool, sureness: str, weights: pd.DataFrame) -> str:
     """Answer in one sentence whether local weighting helped, by how much, and how surely."""
     size = f"its error (RMSE) was {abs(gain):.1%} {'lower' if gain > 0 else 'higher'} than"
     size = "its error (RMSE) was the same as" if abs(gain) < 0.0005 else size
-    if helped:
+    if helped and weights.std().max() < STEADY:
+        opening = "Combining helped, though the weights hardly change from row to row"
+    elif helped:
         opening = "Local weighting helped"
     elif gain >= 0.0005:
         opening = "Local weighting did not clearly help"

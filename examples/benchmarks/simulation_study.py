@@ -1,6 +1,6 @@
 """Every rule on every simulated scenario, and two checks of the default rule.
 
-python examples/benchmarks/simulation_study.py [--draws 10] [--null-runs 40] [--jobs 1]
+python examples/benchmarks/simulation_study.py [--draws 20] [--null-runs 40] [--jobs 1]
 """
 
 import argparse
@@ -47,7 +47,7 @@ def false_claims(runs: int, jobs: int) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=10, help="of each scenario")
+    parser.add_argument("--draws", type=int, default=20, help="of each scenario")
     parser.add_argument("--null-runs", type=int, default=40, help="comparisons of null tables")
     parser.add_argument("--jobs", type=int, default=1)
     given = parser.parse_args()
@@ -60,9 +60,9 @@ def main() -> None:
 
     plain = compare(scenario="regional_experts", rules=["auto"], correct_bias=False, **options)
     print(
-        f"\nWith regional experts, `auto` closes {gap_closed(study['regional_experts']):.0%} of the "
-        f"gap in RMSE between global weights and the oracle, and {gap_closed(plain):.0%} without "
-        "its bias correction."
+        f"\nWith regional experts, `auto` closes {gap_closed(study['regional_experts']):.0%} of "
+        f"the gap in RMSE between global weights and the oracle, and {gap_closed(plain):.0%} "
+        "without its bias correction."
     )
     print(
         f"On tables from the null scenario, {false_claims(given.null_runs, given.jobs)} of "

@@ -27,3 +27,9 @@ def test_a_table_without_columns_comes_back_without_columns():
     empty = np.empty((4, 0))
     encoding = Encoding().fit(empty)
     assert encoding.inverse_transform(encoding.transform(empty)).shape == (4, 0)
+
+
+def test_short_numbers_come_back_exactly():
+    table = np.random.default_rng(0).integers(-30, 900, (200, 3)) / [1, 10, 1000]
+    encoding = Encoding().fit(table)
+    np.testing.assert_array_equal(encoding.inverse_transform(encoding.transform(table)), table)

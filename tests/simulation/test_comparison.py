@@ -116,6 +116,7 @@ def test_a_failing_lead_rule_gives_no_verdict(table, stranger):
     assert "no verdict" in repr(comparison) and not comparison.locality_helped
 
 
+@pytest.mark.slow
 def test_plugins_registered_at_run_time_give_the_same_scores_in_other_processes(table, stranger):
     alone, shared = (compare(*table, **QUICK | stranger, n_jobs=jobs) for jobs in (None, 2))
     assert not shared.failures

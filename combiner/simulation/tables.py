@@ -1,15 +1,10 @@
-"""The report's tables, as text. A newcomer's words head the columns."""
+"""Scores as text, for the terminal and the report. A newcomer's words head the columns."""
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from combiner.report.findings import Findings
-
-LEAST_RELIABLE = 10
 HEADINGS = {
-    "kind": "Kind",
     "rmse": "RMSE",
     "gain": "Gain",
     "range": "95% interval",
@@ -18,6 +13,7 @@ HEADINGS = {
     "mae": "MAE",
     "mean_weight": "Mean weight",
     "rank": "Mean rank",
+    "kind": "Kind",
     "coverage": "Coverage",
     "width": "Width",
     "interval_score": "Interval score",
@@ -48,7 +44,7 @@ def readable(scores: pd.DataFrame) -> pd.DataFrame:
     """Format the measured columns of a leaderboard or of a comparison's summary."""
     if "gain_low" in scores:
         bounds = zip(scores["gain_low"], scores["gain_high"], strict=True)
-        ranges = [f"{low:+z.1%} to {high:+z.1%}" if low < high else None for low, high in bounds]
+        ranges = [f"{low:+z.1%} to {high:+z.1%}" if low < high else "" for low, high in bounds]
         scores = scores.assign(range=ranges)
     columns = {
         heading: [cell(value, FORMATS.get(name)) for value in scores[name]]
@@ -56,18 +52,3 @@ def readable(scores: pd.DataFrame) -> pd.DataFrame:
         if name in scores and scores[name].notna().any()
     }
     return pd.DataFrame(columns, index=scores.index).rename_axis("Method")
-
-
-def least_reliable(findings: Findings, target: str) -> pd.DataFrame:
-    """Return the rows with the greatest expected error, and the features that matter most."""
-    rows = findings.rows
-    worst = rows.outcomes.nlargest(LEAST_RELIABLE, "expected_error")
-    columns = [
-        worst["expected_error"].rename("Expected error"),
-        worst["prediction"].rename("Prediction"),
-        worst["actual"].rename(f"Actual {target}"),
-        rows.weights.loc[worst.index].idxmax(axis=1).rename("Most trusted"),
-        *(rows.features[name].loc[worst.index] for name in findings.telling_features[:3]),
-    ]
-    table = pd.concat([column.astype(object).map(cell) for column in columns], axis=1)
-    return table.set_axis(np.asarray(worst.index) + 1).rename_axis("Row")
