@@ -42,7 +42,8 @@ class ScoreRule(BaseEstimator):
         for name, values in scores.items():
             known = np.ma.masked_invalid(values)
             self.floors_[name] = min(float(known.filled(0).min()), 0.0)
-            self.medians_[name] = np.ma.median(known, axis=0).filled(np.nan)
+            columns = (column[np.isfinite(column)] for column in values.T)
+            self.medians_[name] = np.array([np.median(c) if len(c) else np.nan for c in columns])
             best = known.min(axis=1).compressed() - self.floors_[name]
             self.units_[name] = float(best.mean()) if len(best) else 0.0
         return self

@@ -14,7 +14,6 @@ from combiner_plugins.adapters.closed_forms.neighbours import NeighboursForm
 from combiner_plugins.adapters.closed_forms.scaled_ridge import ScaledRidgeForm
 from combiner_plugins.adapters.pipelines import behaves_as, learns_nothing
 
-
 __all__ = ["ClosedForm", "form_of"]
 
 _FORMS: dict[type, type[ClosedForm]] = {

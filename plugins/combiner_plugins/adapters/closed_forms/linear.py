@@ -81,7 +81,7 @@ class RidgeForm(LinearForm):
 
     def smoother(self, designs: Array) -> tuple[Array, Array]:
         if designs.shape[2] > designs.shape[1]:  # only the rows' inner products matter
-            designs = np.linalg.qr(designs.mT, mode="r").mT
+            designs = np.asarray(np.linalg.qr(designs.mT, mode="r")).mT
         return designs @ self._inverse(designs), designs
 
     def _inverse(self, designs: Array) -> Array:
