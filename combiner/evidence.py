@@ -18,6 +18,14 @@ def take_rows(X: Table, positions: Array | slice) -> Table:
     return X.iloc[positions] if isinstance(X, pd.DataFrame) else X[positions]
 
 
+def bounded(residuals: Array) -> Array:
+    """Pull in the wild residuals of each column, so that no single row decides a fit."""
+    high = np.quantile(np.abs(residuals), 0.98, axis=0, method="lower")
+    # A column that is nearly always exact must still answer for its rare misses.
+    bound = 5 * np.maximum(high, np.median(high))
+    return np.asarray(np.clip(residuals, -bound, bound) if bound.all() else residuals)
+
+
 class Rows:
     """Rows whose targets are not known.
 
@@ -149,24 +157,22 @@ class Reference(Sample):
     @cached_property
     def bounded_residuals(self) -> Array:
         """The residuals over `scale`, with wild ones pulled in so that no single row decides."""
-        residuals = self.residuals / self.scale
-        # Each member has its own bound, but no bound is below that of the typical member.
-        high = np.quantile(np.abs(residuals), 0.98, axis=0, method="lower")
-        bound = 5 * np.maximum(high, np.median(high))
-        return np.asarray(np.clip(residuals, -bound, bound) if bound.all() else residuals)
+        return bounded(self.residuals / self.scale)
 
-    @cached_property
+    @property
     def global_weights(self) -> Array:
         """The constant convex weights with the least squared error."""
-        return convex_weights(self.bounded_residuals, self.row_weights)
+        return self._global_weights[0]
 
-    @cached_property
+    @property
     def held_out_global_weights(self) -> Array:
         """For each row, the global weights of the other parts."""
-        weights = np.empty_like(self.predictions)
-        for train, test in self.splits():
-            weights[test] = convex_weights(self.bounded_residuals[train], self.row_weights[train])
-        return weights
+        return self._global_weights[1]
+
+    @cached_property
+    def _global_weights(self) -> tuple[Array, Array]:
+        residuals, weights = self.bounded_residuals, self.row_weights
+        return self.cross_fit(lambda rows: convex_weights(residuals[rows], weights[rows]))
 
     @cached_property
     def rows(self) -> Rows:
@@ -177,6 +183,18 @@ class Reference(Sample):
         """Yield training and test positions that cross-fit a stage, keeping groups whole."""
         for part in np.unique(self.parts):
             yield np.flatnonzero(self.parts != part), np.flatnonzero(self.parts == part)
+
+    def cross_fit(self, fit: Callable[[Array], Array]) -> tuple[Array, Array]:
+        """Return the parameters that `fit(positions)` finds on all rows, and each row's own.
+
+        A row's own parameters are those found on the other parts.
+        """
+        parameters = fit(np.arange(len(self)))
+        by_row = np.repeat(parameters[None], len(self), axis=0)
+        for train, test in self.splits():
+            if len(train):
+                by_row[test] = fit(train)
+        return parameters, by_row
 
     def _taken(self, positions: Array) -> dict[str, Any]:
         per_row = ("predictions", "folds", "groups", "parts")

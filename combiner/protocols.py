@@ -1,14 +1,13 @@
 """What each kind of plugin must offer. Plugins need not inherit from these."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from combiner.evidence import Reference, Rows
 from combiner.members import Member
+from combiner.scores import Scores
 from combiner.typing import Array
 
-Scores: TypeAlias = Mapping[str, Array]
-"""Each reliability estimator's name, and its scores of shape (rows, members)."""
+__all__ = ["Adapter", "ReliabilityEstimator", "Rule", "Scores"]
 
 
 class Adapter(Protocol):
@@ -38,7 +37,12 @@ class ReliabilityEstimator(Protocol):
     `needs_refit = True`
         Every member must be trainable.
     `signed = True`
-        The scores estimate a bias, so they also feed the correction.
+        The scores estimate the target minus the prediction, and so also feed the correction.
+    `bias(rows)`
+        The same, for an estimator whose scores are the size of such an estimate. The engine calls
+        it in place of `estimate`, and `held_out_scores` returns it.
+    `pays(reference)`
+        Whether it is worth its cost on this pool. `reliability="auto"` asks; a name does not.
     """
 
     def fit(self, reference: Reference) -> Any: ...

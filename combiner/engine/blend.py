@@ -1,8 +1,7 @@
 """Everything after the members: scores, weights, correction, expected error and calibration."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +13,8 @@ from combiner.engine.crossfit import Evidence
 from combiner.engine.expected_error import ExpectedError
 from combiner.engine.holdout import HoldOut, check_scores, check_weights
 from combiner.engine.specs import build, named
-from combiner.evidence import Rows
+from combiner.evidence import Reference, Rows
+from combiner.scores import Scores
 from combiner.typing import Array
 
 DEFAULT_RELIABILITY = ("local_error", "disagreement")
@@ -45,7 +45,8 @@ class Blend:
         self, reliability: Any = "auto", rule: Any = "auto", correct_bias: Any = "auto"
     ) -> None:
         self.rule = build("rule", rule, ("fit", "weights"))
-        if isinstance(reliability, str) and reliability == "auto":
+        self.chooses_estimators = isinstance(reliability, str) and reliability == "auto"
+        if self.chooses_estimators:
             reliability = list(getattr(self.rule, "default_reliability", DEFAULT_RELIABILITY))
         elif not isinstance(reliability, list | tuple):
             reliability = [] if reliability is None else [reliability]
@@ -62,7 +63,10 @@ class Blend:
     def fit(self, evidence: Evidence) -> Self:
         reference, hold_out = evidence.reference, HoldOut(evidence)
         self.global_weights = reference.global_weights
-        scores = {name: self._fit_estimator(name, hold_out) for name in self.estimators}
+        if self.chooses_estimators:
+            self.estimators = {n: e for n, e in self.estimators.items() if _pays(e, reference)}
+        readings = {name: self._fit_estimator(name, hold_out) for name in self.estimators}
+        scores = Scores(self.estimators, readings.__getitem__)
 
         template = clone(self.rule, safe=False)
         self.rule.fit(reference, scores)
@@ -70,10 +74,7 @@ class Blend:
         prediction = weighted(weights, reference.predictions)
 
         if self.correction:
-            signed = [name for name, e in self.estimators.items() if getattr(e, "signed", False)]
-            prediction = prediction + self.correction.fit(
-                reference, scores, signed, weights, prediction
-            )
+            prediction = prediction + self.correction.fit(reference, scores, prediction)
 
         self.error = ExpectedError()
         spread = self.error.fit(reference, scores, weights, prediction)
@@ -88,7 +89,7 @@ class Blend:
             y=reference.y,
             predictions=reference.predictions,
             usable=evidence.usable,
-            scores=scores,
+            scores=dict(scores),
             weights=weights,
             global_prediction=weighted(constant, reference.predictions),
             prediction=prediction,
@@ -106,7 +107,7 @@ class Blend:
             )
         template = clone(estimator, safe=False)
         estimator.fit(reference)
-        return hold_out.scores(name, template, estimator)
+        return hold_out.scores(name, template, estimator, _method(estimator))
 
     def normalise(self, weights: Array, usable: Array) -> Array:
         """Take the weight off failed members, and make each row sum to 1."""
@@ -122,24 +123,19 @@ def weighted(weights: Array, predictions: Array) -> Array:
     return np.asarray(np.einsum("ij,ij->i", weights, predictions))
 
 
-class LazyScores(Mapping[str, Array]):
-    """Each estimator's scores for some rows, computed only if a stage reads them."""
+def _pays(estimator: Any, reference: Reference) -> bool:
+    if getattr(estimator, "needs_refit", False) and not all(m.trainable for m in reference.members):
+        return False
+    return not hasattr(estimator, "pays") or bool(estimator.pays(reference))
 
-    def __init__(self, estimators: dict[str, Any], rows: Rows) -> None:
-        self.estimators, self.rows = estimators, rows
 
-    def __getitem__(self, name: str) -> Array:
-        estimator, rows = self.estimators[name], self.rows
-        scores = rows.shared(
-            ("scores", id(estimator)), lambda: check_scores(name, estimator.estimate(rows), rows)
-        )
-        return np.asarray(scores)
+def _method(estimator: Any) -> str:
+    return "bias" if hasattr(estimator, "bias") else "estimate"
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.estimators)
 
-    def __len__(self) -> int:
-        return len(self.estimators)
+def _read(estimators: dict[str, Any], rows: Rows, name: str) -> Array:
+    estimator = estimators[name]
+    return check_scores(name, getattr(estimator, _method(estimator))(rows), rows)
 
 
 class Outcome:
@@ -147,7 +143,7 @@ class Outcome:
 
     def __init__(self, blend: Blend, rows: Rows, usable: Array) -> None:
         self.blend, self.rows, self.usable = blend, rows, usable
-        self.scores = LazyScores(blend.estimators, rows)
+        self.scores = Scores(blend.estimators, partial(_read, blend.estimators, rows))
 
     @cached_property
     def weights(self) -> Array:
@@ -162,7 +158,7 @@ class Outcome:
     def correction(self) -> Array:
         if not self.blend.correction:
             return np.zeros(len(self.rows))
-        return self.blend.correction(self.rows, self.scores, self.weights, self.uncorrected)
+        return self.blend.correction(self.rows, self.scores, self.uncorrected)
 
     @cached_property
     def prediction(self) -> Array:

@@ -1,34 +1,90 @@
-"""The blend's local bias, estimated from its held-out residuals."""
+"""The blend's local bias: what is left once the weights have done what they can."""
 
 import numpy as np
+from scipy.optimize import nnls
 
-from combiner.evidence import Reference, Rows
+from combiner.evidence import Reference, Rows, bounded
+from combiner.kernels.context import Extent, Panel, context
 from combiner.kernels.forest import forest_means
-from combiner.kernels.scaling import Context
-from combiner.protocols import Scores
+from combiner.kernels.significance import belief
+from combiner.kernels.simplex import convex_weights
+from combiner.kernels.trees import Trees
+from combiner.scores import Scores
 from combiner.typing import Array
+
+PENALTIES = (0.1, 1.0)
+DOUBT = 0.5
 
 
 class Correction:
-    def fit(
-        self, reference: Reference, scores: Scores, signed: list[str], weights: Array, blend: Array
-    ) -> Array:
-        self.context = Context(reference, np.arange(weights.shape[1]))
-        inputs, _ = self.context(reference.rows, blend)
-        residuals = ((reference.y - blend) / reference.scale)[:, None]
-        self.trees, held_out = forest_means(
-            inputs,
-            residuals,
-            residuals,
-            groups=reference.groups,
-            row_weights=reference.row_weights,
-            min_leaf=4,
-            seed=reference.seed,
-        )
-        self.gain = reference.scale * float(
-            np.clip((held_out * residuals).sum() / ((held_out**2).sum() + 1e-30), 0, 1)
-        )
-        return self.gain * held_out[:, 0]
+    """Two steps, each only as far as held-out rows support it.
 
-    def __call__(self, rows: Rows, scores: Scores, weights: Array, blend: Array) -> Array:
-        return self.gain * self.trees(self.context(rows, blend)[0])[:, 0]
+    First the blend moves toward the signed estimators' opinions, which weights cannot reach where
+    all members err the same way. Then a ridge regression of the residual on the panel's offsets,
+    weighted by a forest kernel, removes what bias remains.
+    """
+
+    def fit(self, reference: Reference, scores: Scores, blend: Array) -> Array:
+        """Learn the correction, and return its held-out value on the reference rows."""
+        self.panel = Panel(reference, scores)
+        panel, start = self.panel(reference.rows, scores), self.panel.standardise(blend)
+        y, row_weights = self.panel.standardise(reference.y), reference.row_weights
+
+        options = self._options(panel, start)
+        residuals = bounded(y[:, None] - options)
+        self.shares, shares = reference.cross_fit(
+            lambda rows: convex_weights(residuals[rows], row_weights[rows])
+        )
+        moved = (options * shares).sum(axis=1)
+
+        inputs = context(reference.rows, panel, moved)
+        self.extent = Extent(inputs)
+        residual = bounded((y - moved)[:, None])
+        self.whitening = _whitening(_design(panel, moved))
+        design = _design(panel, moved) @ self.whitening
+        trees, means = forest_means(
+            reference, inputs, residual, np.hstack([design**2, design * residual, residual])
+        )
+        candidates = _candidates(means, design)
+
+        def choose(rows: Array) -> Array:
+            root = np.sqrt(row_weights[rows, None])
+            options, left = candidates[rows] * root, (residual[rows] * root)[:, 0]
+            gains = nnls(options, left)[0]
+            saved = left**2 - (left - options @ gains) ** 2
+            return np.asarray(gains * belief(saved, reference.groups[rows], DOUBT))
+
+        self.gains, gains = reference.cross_fit(choose)
+        self.trees: Trees | None = trees if self.gains.any() else None
+        return np.asarray((moved - start + (candidates * gains).sum(axis=1)) * self.panel.scale)
+
+    def __call__(self, rows: Rows, scores: Scores, blend: Array) -> Array:
+        panel, start = self.panel(rows, scores), self.panel.standardise(blend)
+        moved = self._options(panel, start) @ self.shares
+        inputs, step = context(rows, panel, moved), moved - start
+        if self.trees:
+            design = _design(panel, moved) @ self.whitening
+            step += _candidates(self.trees(inputs), design) @ self.gains
+        # Nothing was learnt far from the data, so there the correction fades.
+        return np.asarray(step * self.panel.scale / (1 + self.extent.excess(inputs) ** 4))
+
+    def _options(self, panel: Array, blend: Array) -> Array:
+        return np.concatenate([blend[:, None], panel[:, len(self.panel.members) :]], axis=1)
+
+
+def _design(panel: Array, blend: Array) -> Array:
+    return np.concatenate([np.ones((len(blend), 1)), panel - blend[:, None]], axis=1)
+
+
+def _whitening(design: Array) -> Array:
+    """Return the map to uncorrelated columns, whose local regressions can be solved one by one."""
+    gram = design.T @ design / len(design)
+    variances, axes = np.linalg.eigh(gram + np.diag(0.01 * gram.diagonal() + 1e-10))
+    return np.asarray(axes / np.sqrt(variances))
+
+
+def _candidates(means: Array, design: Array) -> Array:
+    """Return the local ridge fit at each penalty, and the local mean of the residual."""
+    squares, products = means[:, : design.shape[1]], means[:, design.shape[1] : -1] * design
+    fits = [(products / (squares + penalty)).sum(axis=1, keepdims=True) for penalty in PENALTIES]
+    return np.concatenate([*fits, means[:, -1:]], axis=1)

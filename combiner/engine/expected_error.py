@@ -1,41 +1,153 @@
-"""How far each prediction is expected to miss."""
+"""How far each prediction is expected to miss, and to which side."""
 
 import numpy as np
 
 from combiner.engine.calibration import Spread
-from combiner.evidence import Reference, Rows
+from combiner.engine.log_linear import fit_mean, fit_quantile, predict
+from combiner.evidence import Reference, Rows, bounded
+from combiner.kernels.context import Extent, Panel, ScoreScaler, context
 from combiner.kernels.forest import forest_means
-from combiner.kernels.scaling import Context
-from combiner.protocols import Scores
+from combiner.kernels.neighbours import Neighbours
+from combiner.scores import Scores
 from combiner.typing import Array
+
+MAX_INDEXED_ROWS = 8000
+FLOOR = 0.03
+SKEW_TRUSTED = 0.7
+SMALLEST = 1e-12
 
 
 class ExpectedError:
+    """A gamma regression of the absolute residual on the logarithms of a few clues.
+
+    The clues are two forests' estimates of it, the trusted members' own local errors, their
+    spread, the distance to the nearest row, and the reliability scores. Two quantile regressions
+    on the same clues then shape the lower and the upper side.
+    """
+
     def fit(
         self, reference: Reference, scores: Scores, weights: Array, prediction: Array
     ) -> Spread:
-        self.context = Context(reference, np.arange(weights.shape[1]))
-        self.scale = reference.scale
-        errors = (
-            np.abs(np.column_stack([reference.y - prediction, reference.residuals])) / self.scale
+        """Learn from the held-out predictions, and return the reference rows' held-out spread."""
+        rows, self.panel, self.scaler = (
+            reference.rows,
+            Panel(reference, scores),
+            ScoreScaler(scores),
         )
-        self.trees, held_out = forest_means(
-            self.context(reference.rows, prediction)[0],
-            errors[:, :1],
-            errors,
-            groups=reference.groups,
-            row_weights=reference.row_weights,
-            min_leaf=8,
-            seed=reference.seed,
+        residual = bounded((reference.y - prediction)[:, None] / reference.scale)
+        size, member_sizes = np.abs(residual), np.abs(reference.bounded_residuals)
+        inputs, trusted_scores = self._inputs(rows, scores, weights, prediction)
+        self.extent = Extent(inputs)
+
+        # Square roots keep a few large errors from deciding the splits and the means.
+        roots = np.sqrt(np.column_stack([size, (member_sizes * weights).sum(axis=1)]))
+        sides = np.maximum(residual * [-1, 1], 0) ** 2
+        values = np.hstack([roots[:, :1], sides, member_sizes])
+        self.by_context, in_context = forest_means(
+            reference, inputs, roots, values, pairs=50, share_tried=0.7
         )
-        return self._spread(held_out)
+        self.by_place, in_place = forest_means(
+            reference,
+            _place(rows, inputs),
+            roots[:, :1],
+            roots[:, :1],
+            min_leaf=3,
+            pairs=50,
+            share_tried=1.0,
+            cuts=2,
+        )
+        self.index, distance = _nearest_held_out(reference)
+
+        clues = self._clues(rows, weights, prediction, in_context, in_place, distance)
+        self.typical = np.median(clues, axis=0) + 0.02 * clues.mean(axis=0) + SMALLEST
+        logs, skew = self._logs(clues, trusted_scores), _skew(in_context, self.typical[0])
+        prior = np.zeros(logs.shape[1])
+        prior[: len(self.typical)] = (0.35, 0.35, 0.1, 0.1, 0.1)
+        size = size[:, 0] + SMALLEST
+        self.mean, mean = reference.cross_fit(lambda i: fit_mean(logs[i], size[i], prior))
+        expected = predict(logs, mean)
+
+        shape, self.sides, scales = np.column_stack([logs, skew]), [], []
+        for sign in (-1, 1):
+            base = _side(expected, sign * skew)
+            ratio = sign * residual[:, 0] / base
+            coefficients, held_out = reference.cross_fit(
+                lambda i, ratio=ratio: fit_quantile(shape[i], ratio[i])  # type: ignore[misc]
+            )
+            self.sides.append(coefficients)
+            scales.append(base * predict(shape, held_out))
+        return Spread(*(scale * reference.scale for scale in (expected, *scales)))
 
     def __call__(self, rows: Rows, scores: Scores, weights: Array, prediction: Array) -> Spread:
-        return self._spread(self.trees(self.context(rows, prediction)[0]))
-
-    def _spread(self, means: Array) -> Spread:
-        means = (means + 1e-12) * self.scale
-        return Spread(means[:, 0], means[:, 0], means[:, 0])
+        inputs, trusted_scores = self._inputs(rows, scores, weights, prediction)
+        in_context, in_place = self.by_context(inputs), self.by_place(_place(rows, inputs))
+        distance = rows.neighbours(self.index, 1)[0][:, 0]
+        clues = self._clues(rows, weights, prediction, in_context, in_place, distance)
+        logs, skew = self._logs(clues, trusted_scores), _skew(in_context, self.typical[0])
+        expected = predict(logs, self.mean) * self._unit(inputs)
+        shape = np.column_stack([logs, skew])
+        below, above = (
+            _side(expected, sign * skew) * predict(shape, coefficients)
+            for sign, coefficients in zip((-1, 1), self.sides, strict=True)
+        )
+        return Spread(expected, below, above)
 
     def by_member(self, rows: Rows, scores: Scores, weights: Array, prediction: Array) -> Array:
-        return self.trees(self.context(rows, prediction)[0])[:, 1:] * self.scale
+        """Return each member's own expected absolute error."""
+        inputs, _ = self._inputs(rows, scores, weights, prediction)
+        return np.asarray(self.by_context(inputs)[:, 3:] * self._unit(inputs)[:, None])
+
+    def _unit(self, inputs: Array) -> Array:
+        # Trees see nothing new beyond the data, so the growth there is imposed.
+        return np.hypot(1, self.extent.excess(inputs)) * self.panel.scale
+
+    def _inputs(
+        self, rows: Rows, scores: Scores, weights: Array, prediction: Array
+    ) -> tuple[Array, Array]:
+        trusted = np.einsum("ij,ijk->ik", weights, self.scaler(rows, scores))
+        blend = self.panel.standardise(prediction)
+        return context(rows, self.panel(rows, scores), blend, trusted), trusted
+
+    def _clues(
+        self,
+        rows: Rows,
+        weights: Array,
+        prediction: Array,
+        in_context: Array,
+        in_place: Array,
+        distance: Array,
+    ) -> Array:
+        member_errors = (weights * in_context[:, 3:]).sum(axis=1)
+        spread = np.abs(rows.predictions - prediction[:, None]) @ self.panel.global_weights
+        return np.column_stack(
+            [in_context[:, 0] ** 2, in_place**2, member_errors, spread / self.panel.scale, distance]
+        )
+
+    def _logs(self, clues: Array, trusted_scores: Array) -> Array:
+        return np.hstack([np.log(np.minimum(clues / self.typical, 1e6) + FLOOR), trusted_scores])
+
+
+def _place(rows: Rows, inputs: Array) -> Array:
+    """Keep the features and the prediction: with fewer inputs, a forest splits these more finely."""
+    return inputs[:, : rows.features.shape[1] + 1]
+
+
+def _skew(in_context: Array, typical: float) -> Array:
+    """Return the log ratio of the local errors above the prediction to those below it."""
+    below, above = np.sqrt(in_context[:, 1:3].T) + FLOOR * typical
+    return np.asarray(np.log(above / below))
+
+
+def _side(expected: Array, skew: Array) -> Array:
+    return np.asarray(2 * expected / (1 + np.exp(-SKEW_TRUSTED * skew)))
+
+
+def _nearest_held_out(reference: Reference) -> tuple[Neighbours, Array]:
+    """Index the reference rows, and find how far each is from those of the other parts."""
+    indexed = np.random.default_rng(reference.seed).permutation(len(reference))
+    distance = np.empty(len(reference))
+    for train, test in reference.splits():
+        others = indexed[np.isin(indexed, train)][:MAX_INDEXED_ROWS]
+        nearest, _ = Neighbours(reference.features[others]).query(reference.features[test], 1)
+        distance[test] = nearest[:, 0]
+    return Neighbours(reference.features[indexed[:MAX_INDEXED_ROWS]]), distance

@@ -38,7 +38,7 @@ class HoldOut:
         self.reference = evidence.reference
         self._trials: dict[tuple[bool, int], list[Trial]] = {}
 
-    def scores(self, name: str, template: Any, fitted: Any) -> Array:
+    def scores(self, name: str, template: Any, fitted: Any, method: str = "estimate") -> Array:
         """Score the reference rows with copies of an estimator, or by its own shortcut."""
         reference = self.reference
         if hasattr(fitted, "held_out_scores"):
@@ -48,7 +48,9 @@ class HoldOut:
         for trial in self.trials(template, most):
             estimator = clone(template, safe=False)
             estimator.fit(trial.reference)
-            scores[trial.test] = check_scores(name, estimator.estimate(trial.rows), trial.rows)
+            scores[trial.test] = check_scores(
+                name, getattr(estimator, method)(trial.rows), trial.rows
+            )
         return scores
 
     def weights(self, template: Any, fitted: Any, scores: Scores) -> Array:
@@ -59,8 +61,8 @@ class HoldOut:
         weights = np.empty(reference.predictions.shape)
         for trial in self.trials(template):
             rule = clone(template, safe=False)
-            rule.fit(trial.reference, {name: s[trial.train] for name, s in scores.items()})
-            unseen = {name: s[trial.test] for name, s in scores.items()}
+            rule.fit(trial.reference, scores.take(trial.train))
+            unseen = scores.take(trial.test)
             weights[trial.test] = check_weights(rule.weights(trial.rows, unseen), trial.rows)
         return weights
 

@@ -2,75 +2,67 @@
 
 import numpy as np
 
-from combiner.kernels.trees import Trees, as_inputs, grow, leaf_means, walk
+from combiner.evidence import Reference
+from combiner.kernels.growing import MAX_ROWS, random_tree
+from combiner.kernels.trees import Trees, as_inputs, leaf_means
 from combiner.typing import Array
 
-MAX_ROWS_GROWN = 8000
-MAX_INPUTS_GROWN = 64
+# Leaves grow so that a tree stores about this many numbers at most.
+NUMBERS_PER_TREE = 30_000
 
 
 def forest_means(
+    reference: Reference,
     inputs: Array,
     targets: Array,
     values: Array,
     *,
-    groups: Array,
-    row_weights: Array,
-    min_leaf: int,
-    n_trees: int = 100,
+    min_leaf: int = 4,
+    pairs: int = 30,
     share_tried: float = 0.5,
-    seed: int = 0,
+    cuts: int = 1,
 ) -> tuple[Trees, Array]:
     """Grow a forest that separates `targets`, and store the means of `values` in its leaves.
 
     Parameters
     ----------
-    inputs, targets, values : ndarray of shape (rows, any)
-    groups : ndarray of shape (rows,)
-        Integer codes. Each tree sees a random half of the groups.
-    row_weights : ndarray of shape (rows,)
-    min_leaf : int
-        The fewest rows in a leaf, of those that a tree is grown on.
+    inputs, targets, values : ndarray of shape (reference rows, any)
+    pairs : int
+        The trees of a pair see complementary halves of the groups, so that every row is held out
+        of exactly half of the forest.
+    min_leaf, share_tried, cuts
+        See `random_tree`.
 
     Returns
     -------
     trees : Trees
         Gives the kernel mean of the values at new inputs.
     held_out : ndarray of the shape of `values`
-        The same at each given row, from the trees that did not see its group.
+        The same at each reference row, from the trees that did not see its group.
     """
-    random = np.random.default_rng(seed)
-    inputs, targets, values = as_inputs(inputs), as_inputs(targets), as_inputs(values)
-    _, groups = np.unique(groups, return_inverse=True)
+    random = np.random.default_rng(reference.seed)
+    inputs, values = as_inputs(inputs), as_inputs(values)
+    columns, targets = inputs.T.copy(), as_inputs(targets / (targets.std() + 1e-12))
+    _, groups = np.unique(reference.groups, return_inverse=True)
+    min_leaf = max(min_leaf, min(len(groups) // 2, MAX_ROWS) * values.shape[1] // NUMBERS_PER_TREE)
     held_out = np.zeros(values.shape, np.float32)
     trees, stored = [], []
-    for _ in range(n_trees // 2):
-        # Trees come in complementary pairs, so every row is held out of exactly half of them.
+    for _ in range(pairs):
         in_half = (random.permutation(groups.max() + 1) % 2 == 0)[groups]
         halves = np.flatnonzero(in_half), np.flatnonzero(~in_half)
         for seen, unseen in (halves, halves[::-1]):
-            tree = random_tree(inputs, targets, seen, min_leaf, 40, share_tried, random)
-            leaves = walk(inputs, *tree[:3], 0, tree[3])
-            means = leaf_means(leaves, seen, values, row_weights, len(tree[0]), 0.0)
+            tree = random_tree(
+                columns,
+                targets,
+                seen,
+                random,
+                min_leaf=min_leaf,
+                share_tried=share_tried,
+                cuts=cuts,
+            )
+            leaves = tree.leaves(inputs)
+            means = leaf_means(leaves, seen, values, reference.row_weights, len(tree.child), 0.0)
             held_out[unseen] += means[leaves[unseen]]
             trees.append(tree)
-            stored.append(means / (2 * (n_trees // 2)))
-    return Trees(trees, stored, inputs.shape[1]), held_out.astype(float) / (n_trees // 2)
-
-
-def random_tree(
-    inputs: Array,
-    targets: Array,
-    rows: Array,
-    min_leaf: int,
-    max_depth: int,
-    share_tried: float,
-    random: np.random.Generator,
-) -> tuple[Array, Array, Array, int]:
-    """Grow one tree on a capped sample of the rows."""
-    rows = random.choice(rows, min(len(rows), MAX_ROWS_GROWN), replace=False)
-    seed = int(random.integers(2**31))
-    feature, threshold, child, depth = grow(
-        inputs, targets, rows, min_leaf, max_depth, share_tried, seed
-    )
-    return feature, threshold, child, depth
+            stored.append(means / (2 * pairs))
+    return Trees(trees, stored, inputs.shape[1]), held_out.astype(float) / pairs

@@ -24,10 +24,18 @@ def convex_weights(residuals: Array, row_weights: Array) -> Array:
     return np.asarray(solution / solution.sum())
 
 
+@njit(cache=True, nogil=True)
 def outer_products(residuals: Array) -> Array:
     """Return each row's r r' as its upper triangle, the packing that `local_weights` reads."""
-    first, second = np.triu_indices(residuals.shape[1])
-    return np.asarray(residuals[:, first] * residuals[:, second])
+    rows, count = residuals.shape
+    packed = np.empty((rows, count * (count + 1) // 2))
+    for row in range(rows):
+        position = 0
+        for i in range(count):
+            for j in range(i, count):
+                packed[row, position] = residuals[row, i] * residuals[row, j]
+                position += 1
+    return packed
 
 
 @njit(cache=True, nogil=True)

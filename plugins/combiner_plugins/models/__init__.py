@@ -15,6 +15,7 @@ _MODELS = [
     ("tree", "standard:tree", "One regression tree"),
     ("forest", "standard:forest", "Extremely randomised trees"),
     ("boosting", "standard:boosting", "Gradient-boosted trees"),
+    ("random_boosting", "random_boosting:RandomBoosting", "Boosted extremely randomised trees"),
     ("mlp", "standard:mlp", "Multilayer perceptron"),
     ("rbf", "rbf:RBFRegressor", "Radial basis function network that chooses its own size"),
     ("clustered", "clustered:ClusteredRegressor", "One model for each group of discrete values"),

@@ -1,4 +1,4 @@
-"""The default rule."""
+"""The default rule: local weights, as far as held-out rows support them."""
 
 from typing import Self
 
@@ -6,45 +6,53 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from combiner import Reference, Rows
-from combiner.kernels.forest import forest_means
-from combiner.kernels.scaling import Context, ScoreScaler
-from combiner.kernels.simplex import local_weights, outer_products
-from combiner.protocols import Scores
+from combiner.kernels.simplex import convex_weights
+from combiner.scores import Scores
 from combiner.typing import Array
+from combiner_plugins.rules.gate import Gate
+from combiner_plugins.rules.local_covariance import LocalCovariance
+
+# A candidate below this share is not worth its time at prediction.
+SMALLEST_SHARE = 0.03
 
 
 class Auto(BaseEstimator):
+    """A convex blend of candidate weights, fitted to the candidates' held-out errors.
+
+    The candidates are the global weights, the local error covariance at several shrinkages, and a
+    gate on the reliability scores. Where locality does not help, the global weights win.
+    """
+
     wants_correction = True
+    default_reliability = ("disagreement", "boosting_opinion", "rbf_opinion")
 
     def fit(self, reference: Reference, scores: Scores) -> Self:
-        self.start_ = reference.global_weights
-        members = np.arange(len(self.start_))
-        self.context_, self.scaler_ = Context(reference, members), ScoreScaler(scores, members)
-        residuals = reference.bounded_residuals
-        error = (residuals @ self.start_)[:, None]
-        slopes = (residuals - error) * error
-        products = outer_products(residuals)
-        self.overall_ = products.mean(axis=0)
-        self.trees_, local = forest_means(
-            self._inputs(reference.rows, scores),
-            np.sign(slopes) * np.sqrt(np.abs(slopes)),
-            products,
-            groups=reference.groups,
-            row_weights=reference.row_weights,
-            min_leaf=8,
-            seed=reference.seed,
+        self.global_weights_ = reference.global_weights
+        self.covariance_, self.gate_ = LocalCovariance(), Gate()
+        candidates = np.stack(
+            [
+                reference.held_out_global_weights,
+                self.gate_.fit(reference, scores),
+                *self.covariance_.fit(reference, scores),
+            ]
         )
-        self.held_out_ = local_weights(local + 0.2 * self.overall_, self.start_)
+        errors = np.einsum("cij,ij->ic", candidates, reference.bounded_residuals)
+
+        def choose(rows: Array) -> Array:
+            shares = convex_weights(errors[rows], reference.row_weights[rows])
+            shares[shares < SMALLEST_SHARE] = 0
+            return np.asarray(shares / shares.sum())
+
+        self.shares_, shares = reference.cross_fit(choose)
+        self.held_out_ = np.einsum("cij,ic->ij", candidates, shares)
         return self
 
-    def _inputs(self, rows: Rows, scores: Scores) -> Array:
-        inputs, _ = self.context_(rows, rows.predictions @ self.start_)
-        return np.hstack([inputs, self.scaler_(scores, len(rows)).reshape(len(rows), -1)])
-
     def weights(self, rows: Rows, scores: Scores) -> Array:
-        return local_weights(
-            self.trees_(self._inputs(rows, scores)) + 0.2 * self.overall_, self.start_
-        )
+        weights = self.shares_[0] * self.global_weights_
+        weights = weights + self.covariance_(rows, scores, self.shares_[2:])
+        if self.shares_[1]:
+            weights += self.shares_[1] * self.gate_(rows, scores)
+        return np.asarray(weights)
 
     def held_out_weights(self, reference: Reference, scores: Scores) -> Array:
         return self.held_out_

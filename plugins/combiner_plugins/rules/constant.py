@@ -26,11 +26,8 @@ class ConstantRule(BaseEstimator):
         return np.tile(self.weights_, (len(rows), 1))
 
     def held_out_weights(self, reference: Reference, scores: Scores) -> Array:
-        weights = np.empty_like(reference.predictions)
         residuals, row_weights = reference.bounded_residuals, reference.row_weights
-        for train, test in reference.splits():
-            weights[test] = self.choose(residuals[train], row_weights[train])
-        return weights
+        return reference.cross_fit(lambda rows: self.choose(residuals[rows], row_weights[rows]))[1]
 
 
 class Mean(ConstantRule):

@@ -1,0 +1,119 @@
+"""Gradient boosting of extremely randomised trees."""
+
+from collections.abc import Iterator
+from itertools import islice
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_array, check_random_state, check_scalar
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+
+from combiner.kernels.growing import random_tree
+from combiner.kernels.trees import Tree, Trees, as_inputs, leaf_means
+from combiner.typing import Array
+
+SHARE_OF_ROWS = 0.8
+SHARE_OF_FEATURES = 0.8
+SHALLOWEST = 3
+
+
+class RandomBoosting(RegressorMixin, BaseEstimator):
+    """Boosted trees with random thresholds and random depths, which make the fit smooth.
+
+    The number of trees is found on a fifth of the rows, and then the model is fitted on all.
+
+    Parameters
+    ----------
+    learning_rate : float, default=0.05
+    max_trees : int, default=1500
+    max_depth : int, default=9
+        Each tree draws its depth from 3 up to this.
+    cuts : int, default=3
+        Random thresholds tried for each feature. More is nearer to ordinary boosting.
+    random_state : int or RandomState, optional
+    """
+
+    takes_encoding = True
+
+    def __init__(
+        self,
+        *,
+        learning_rate: float = 0.05,
+        max_trees: int = 1500,
+        max_depth: int = 9,
+        cuts: int = 3,
+        random_state: Any = None,
+    ) -> None:
+        self.learning_rate = learning_rate
+        self.max_trees = max_trees
+        self.max_depth = max_depth
+        self.cuts = cuts
+        self.random_state = random_state
+
+    def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
+        """Fit on finite numeric X of shape (rows, features)."""
+        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        check_scalar(self.learning_rate, "learning_rate", Real, min_val=1e-4, max_val=1)
+        for name in ("max_trees", "max_depth", "cuts"):
+            check_scalar(getattr(self, name), name, Integral, min_val=1)
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        weights = check_array(weights, ensure_2d=False, dtype=float, ensure_non_negative=True)
+        check_consistent_length(y, weights)
+        if weights.ndim > 1 or not weights.any():
+            raise ValueError("sample_weight must be one weight a row, and not all zero.")
+        X, y, weights = as_inputs(X[weights > 0]), y[weights > 0], weights[weights > 0]
+        self.centre_, self.unit_ = np.average(y, weights=weights), y.std() or 1.0
+        data = X, (y - self.centre_) / self.unit_, weights / weights.mean()
+        random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        count = self._count_trees(*data, random)
+        steps = islice(self._boost(*data, np.arange(len(y)), random), count)
+        trees, values = zip(*((tree, values) for tree, values, _ in steps), strict=True)
+        self.trees_ = Trees(list(trees), list(values), X.shape[1])
+        return self
+
+    def predict(self, X: Array) -> Array:
+        check_is_fitted(self)
+        return self.predict_unchecked(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def predict_unchecked(self, X: Array) -> Array:
+        """Predict for a finite float array, without the checks that cost more than a row does."""
+        return np.asarray(self.centre_ + self.unit_ * self.trees_(X)[:, 0])
+
+    def _count_trees(self, X: Array, y: Array, weights: Array, random: np.random.Generator) -> int:
+        held_out, rows = np.split(random.permutation(len(y)), [len(y) // 5])
+        # A fifth of a small table can favour no trees by chance, so some are always grown.
+        fewest, least, best = int(3 / self.learning_rate), np.inf, 0
+        steps = islice(self._boost(X, y, weights, np.sort(rows), random), self.max_trees)
+        for count, (_, _, residuals) in enumerate(steps, start=1):
+            loss = weights[held_out] @ residuals[held_out, 0] ** 2
+            if loss < 0.9999 * least:
+                least, best = loss, count
+            if count > 1.2 * best + fewest:
+                break
+        return min(max(int(1.1 * best), fewest), self.max_trees)
+
+    def _boost(
+        self, X: Array, y: Array, weights: Array, rows: Array, random: np.random.Generator
+    ) -> Iterator[tuple[Tree, Array, Array]]:
+        """Yield each tree fitted on `rows`, its leaves' values, and all rows' residuals after it."""
+        columns, residuals = X.T.copy(), y[:, None].astype(np.float32)
+        while True:
+            tree = random_tree(
+                columns,
+                residuals,
+                rows[random.random(len(rows)) < SHARE_OF_ROWS],
+                random,
+                min_leaf=3,
+                share_tried=SHARE_OF_FEATURES,
+                max_depth=min(
+                    int(random.integers(SHALLOWEST, max(self.max_depth, 3) + 1)), self.max_depth
+                ),
+                cuts=self.cuts,
+            )
+            leaves = tree.leaves(X)
+            values = leaf_means(leaves, rows, residuals, weights, len(tree.child), 1.0)
+            values *= self.learning_rate
+            residuals -= values.take(leaves, axis=0)
+            yield tree, values, residuals

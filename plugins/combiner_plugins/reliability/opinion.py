@@ -1,0 +1,55 @@
+"""A second opinion: CNK's idea, with a learner in place of the neighbours' mean."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+
+from combiner import Reference, Rows
+from combiner.typing import Array
+from combiner_plugins.models.random_boosting import RandomBoosting
+from combiner_plugins.models.rbf import RBFRegressor
+
+MIN_ROWS = 30
+
+
+class SecondOpinion(BaseEstimator):
+    """The distance from each member's prediction to that of an independent model of the target.
+
+    Parameters
+    ----------
+    model : regressor
+        Fitted on the shared encoding of the training rows. It takes a `random_state`.
+    max_rows : int, default=20000
+        Of a longer table, it sees a sample.
+    """
+
+    uses_nearby_residuals = False
+
+    def __init__(self, model: Any, *, max_rows: int = 20_000) -> None:
+        self.model = model
+        self.max_rows = max_rows
+
+    def pays(self, reference: Reference) -> bool:
+        """A model that is already in the pool would only repeat its own opinion."""
+        kinds = {type(member.model) for member in reference.members}
+        return len(reference.training) >= MIN_ROWS and type(self.model) not in kinds
+
+    def fit(self, reference: Reference) -> Self:
+        training = reference.training
+        rows = np.random.default_rng(reference.seed).permutation(len(training))[: self.max_rows]
+        self.model_ = clone(self.model).set_params(random_state=reference.seed)
+        self.model_.fit(training.features[rows], training.y[rows])
+        return self
+
+    def bias(self, rows: Rows) -> Array:
+        predict = getattr(self.model_, "predict_unchecked", self.model_.predict)
+        return np.asarray(predict(rows.features)[:, None] - rows.predictions)
+
+    def estimate(self, rows: Rows) -> Array:
+        return np.asarray(np.abs(self.bias(rows)))
+
+
+boosting_opinion = partial(SecondOpinion, model=RandomBoosting(learning_rate=0.1, max_trees=400))
+rbf_opinion = partial(SecondOpinion, model=RBFRegressor())
