@@ -57,6 +57,7 @@ def predict(
     MODEL is a file from `combiner fit`. TABLE has the same columns, in any order and any of
     the formats that `fit` reads.
     """
+    from combiner import Combiner
     from combiner.cli.results import results
     from combiner.cli.schema import Schema, opened, table_name
     from combiner.io.model_file import read_model
@@ -70,6 +71,8 @@ def predict(
     check_outputs([output], [model, table, *plugin])
     trusted = [name.strip() for names in trust for name in names.split(",")]
     fitted, metadata = read_model(model, trusted=trusted)
+    if not isinstance(fitted, Combiner):
+        raise ValueError(f"{model} holds a {type(fitted).__name__}, and not a Combiner.")
     schema = Schema.of_model(fitted, metadata)
     with opened(table, reading, schema) as reader:
         types = schema.match(reader)

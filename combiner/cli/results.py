@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from combiner.cli.categories import Categories
 from combiner.cli.schema import Schema
-from combiner.io.cells import as_text
+from combiner.io.arrays import as_text
 from combiner.io.reader import TableReader
 
 # What a spreadsheet shows again as typed: no leading or trailing zero, and at most 15 digits.

@@ -148,5 +148,8 @@ def cluster(address: str | None) -> Iterator[None]:
         from distributed import Client
     except ImportError:
         raise ImportError("--scheduler needs dask: pip install 'combiner[dask]'.") from None
-    with Client(address, timeout=_CONNECTION_SECONDS), joblib.parallel_config(backend="dask"):
-        yield
+    with Client(address, timeout=_CONNECTION_SECONDS) as client:
+        if sum(client.nthreads().values()) < 2:  # joblib then sends it nothing.
+            note("Note: The cluster has fewer than two threads, so the jobs may run here.")
+        with joblib.parallel_config(backend="dask", n_jobs=-1):
+            yield

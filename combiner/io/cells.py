@@ -1,13 +1,9 @@
-"""What one cell looks like, and the same for a whole column at once."""
+"""What one cell looks like."""
 
 import re
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from combiner.io.dates import date_fields
 from combiner.io.numbers import Marks, split_number
@@ -23,7 +19,7 @@ _GAP = re.compile(
 )
 FLAGS = {"true": 1.0, "false": 0.0}
 _LONGEST_VALUE = 400  # A float written out in full; the patterns never see a longer cell.
-_SPACES = " \t\r\n\0\xa0\u2007\u202f\u3000\u200b\ufeff"
+SPACES = " \t\r\n\0\xa0\u2007\u202f\u3000\u200b\ufeff"
 
 
 class Kind(Enum):
@@ -66,40 +62,4 @@ def look_of(text: str) -> Look:
 
 def trim(text: str) -> str:
     """Strip the blanks and padding around a cell."""
-    return text.strip(_SPACES)
-
-
-def trim_all(cells: pa.Array) -> pa.Array:
-    """Strip the blanks and padding around every cell."""
-    return pc.utf8_trim(cells, _SPACES)
-
-
-def as_text(cells: pa.Array) -> pa.Array:
-    """Spell a column of any type as text, with empty cells for its gaps."""
-    if pa.types.is_floating(cells.type):
-        cells = pc.if_else(pc.is_nan(cells), None, cells)
-    text = cells.cast(pa.string())
-    if pa.types.is_timestamp(cells.type):
-        text = pc.replace_substring_regex(text, r"( 00:00:00(\.0+)?|\.0+)$", "")
-    return text.fill_null("") if text.null_count else text
-
-
-def shapes(cells: pa.Array) -> pa.DictionaryArray:
-    """Group text cells that differ only in their digits.
-
-    A million numbers have a few dozen shapes, so a column is classified by looking at one cell
-    of each shape. A zero that starts a run of digits is kept, since 007 and 0.125 say more
-    than 997 and 9.125.
-    """
-    _, offsets, data = cells.buffers()
-    starts = np.frombuffer(offsets, np.int32)[cells.offset : cells.offset + len(cells) + 1]
-    text = np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]]
-    starts = starts - starts[0]
-    digit = text - np.uint8(ord("0")) < 10
-    follows_digit = np.zeros(len(text) + 1, dtype=bool)
-    follows_digit[1:] = digit
-    follows_digit[starts] = False
-    masked = digit & (follows_digit[:-1] | (text != ord("0")))
-    shaped = text + masked * (np.uint8(ord("9")) - text)
-    buffers = [None, pa.py_buffer(starts), pa.py_buffer(shaped)]
-    return pa.Array.from_buffers(pa.string(), len(cells), buffers).dictionary_encode()
+    return text.strip(SPACES)

@@ -27,7 +27,6 @@ def infer_kind(survey: Survey) -> str:
     """Say whether a column holds numbers, dates or text. A stray cell is refused."""
     numbers, dates, flags = survey.count(*_NUMBERS), survey.count(*_DATES), survey.count(Kind.FLAG)
     filled = numbers + dates + flags + survey.count(Kind.TEXT)
-    units = survey.units()
     if survey.is_stored_text:
         return TEXT
     if dates and 2 * dates >= filled:
@@ -36,11 +35,12 @@ def infer_kind(survey: Survey) -> str:
     # Digits such as 007 are codes, unless the column also has decimals.
     if survey.count(Kind.CODE) and not survey.first(*set(Marks) - {Marks.NONE}):
         return TEXT
-    words = [unit for unit in units if unit and not is_symbol(unit)]
+    # "12 kg" counts as a number only if nearly every cell is in kilograms; "2nd" is a word.
+    has_one_unit = len(survey.units()) == 1 and numbers >= 0.9 * filled
     plain = sum(
         count
-        for look, count in survey.counts.items()
-        if look.kind in _NUMBERS and (look.unit not in words or len(units) == 1)
+        for (kind, _, unit), count in survey.counts.items()
+        if kind in _NUMBERS and (not unit or is_symbol(unit) or has_one_unit)
     )
     if 2 * plain >= filled or flags + plain == filled:
         _refuse_stray(survey, "numbers", Kind.TEXT, *_DATES)

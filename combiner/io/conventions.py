@@ -38,6 +38,8 @@ class Conventions:
 
     def number_type(self, survey: Survey, before: ColumnType | None) -> ColumnType:
         """Return the type of a column of numbers; `before` is what such a file had there."""
+        if stray := survey.first(Kind.TEXT, Kind.DATE, Kind.UNSURE_DATE):
+            raise stray.refusal(NUMBER)
         usual = before.decimal if before else None
         given = self.given_decimal or (usual if before and before.is_told else None)
         decimal = self._decimal(survey, given, usual)
@@ -82,6 +84,8 @@ class Conventions:
 
     def date_type(self, survey: Survey, before: ColumnType | None) -> ColumnType:
         """Return the type of a column of dates; `before` is what such a file had there."""
+        if stray := survey.first(Kind.TEXT, Kind.FLAG):
+            raise stray.refusal(DATE)
         usual = before.date_order if before else None
         if not (unsure := survey.first(Kind.UNSURE_DATE)):
             return ColumnType(DATE)

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from combiner.io.cells import FLAGS, GAPS_IN_TEXT, Kind, as_text, look_of, trim, trim_all
+from combiner.io.arrays import as_text, swap_marks, trim_all, without_empty
+from combiner.io.cells import FLAGS, GAPS_IN_TEXT, Kind, look_of, trim
 from combiner.io.column_types import DATE, NUMBER, ColumnType
 from combiner.io.dates import parse_date
 from combiner.io.numbers import split_number
@@ -47,9 +49,7 @@ def _numbers(cells: pa.Array, rows: Array, name: str, decimal: str) -> pa.Array:
             return number.value(decimal)
         raise ValueError(text)
 
-    plain = pc.ascii_trim_whitespace(cells)
-    if decimal == ",":
-        plain = pc.replace_substring(pc.replace_substring(plain, ".", ""), ",", ".")
+    plain = swap_marks(cells) if decimal == "," else cells
     return _parse(cells, plain, _PLAIN_NUMBER, pa.float64(), parse, rows, name, NUMBER)
 
 
@@ -57,8 +57,7 @@ def _dates(cells: pa.Array, rows: Array, name: str, order: str | None) -> pa.Arr
     def parse(text: str) -> datetime:
         return parse_date(text, order)
 
-    plain = pc.utf8_rtrim(cells, "Z")
-    return _parse(cells, plain, _PLAIN_DATE, MOMENT, parse, rows, name, DATE)
+    return _parse(cells, cells, _PLAIN_DATE, MOMENT, parse, rows, name, DATE)
 
 
 def _parse(
@@ -78,17 +77,16 @@ def _parse(
             return None if look_of(trim(text)).kind is Kind.GAP else parse(trim(text))
         except (ValueError, OverflowError):
             cell = Cell(int(rows[pc.index(cells, text).as_py()]), name, text)
-            raise ValueError(f"{cell} is not a {kind}. Correct or empty the cell.") from None
+            raise cell.refusal(kind) from None
 
+    with suppress(pa.ArrowInvalid):
+        return without_empty(plain).cast(target)
+    plain = pc.ascii_trim(plain, " Z" if kind == DATE else " ")
     is_plain = pc.match_substring_regex(plain, pattern)
-    if is_plain.false_count:
-        plain = pc.if_else(is_plain, plain, None)
     try:
-        values = plain.cast(target)
+        values = pc.if_else(is_plain, plain, None).cast(target)
     except pa.ArrowInvalid:  # Such as the 30th of February, which the parser will point to.
         return _each_distinct(cells, parse_or_refuse, target)
-    if not is_plain.false_count:
-        return values
     others = _each_distinct(pc.if_else(is_plain, "", cells), parse_or_refuse, target)
     return pc.coalesce(values, others)
 

@@ -20,8 +20,6 @@ from combiner.io.grid import SAMPLE_ROWS, Batch, Grid, batch_rows
 from combiner.io.layout import Layout, find_layout
 from combiner.io.options import MAX_LINE_CHARACTERS, ReadingOptions
 
-_BLOCK_CHARACTERS = 2**22
-
 
 def open_delimited(stream: BinaryIO, options: ReadingOptions, expected: Collection[str]) -> Grid:
     """Open a table of text."""
@@ -42,7 +40,7 @@ def _batches(stream: BinaryIO, encoding: str, separator: str, layout: Layout) ->
     """Read a file in blocks of whole lines: tidy ones with Arrow, which is ten times faster."""
     with _decoded(stream, encoding) as text:
         first = 1 + sum(1 for _ in islice(_rows(_lines(text), separator, 1), layout.start))
-        while block := text.read(max(_BLOCK_CHARACTERS, 4096 * layout.width)):
+        while block := text.read(_block_size(layout.width)):
             block += next(_lines(text), "")
             if columns := _parse_tidy(block, separator, layout.width):
                 yield Batch(np.arange(first, first + len(columns[0])), columns)
@@ -53,6 +51,10 @@ def _batches(stream: BinaryIO, encoding: str, separator: str, layout: Layout) ->
             numbered = ((next(numbers), row) for row in rows)
             yield from batch_rows(numbered, layout.width, partial(pa.array, type=pa.string()))
             first = next(numbers)
+
+
+def _block_size(width: int) -> int:
+    return max(2**22, 4096 * width)  # A wide table needs more, to repay the work on each column.
 
 
 def _parse_tidy(block: str, separator: str, width: int) -> list[pa.Array] | None:

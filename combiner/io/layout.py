@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from combiner.io.cells import Kind, look_of, trim
 from combiner.io.names import check_width, loosely
-from combiner.io.numbers import is_symbol
+from combiner.io.numbers import Marks, is_symbol
 from combiner.io.options import ReadingOptions
 
 Rows = Sequence[Sequence[str]]
@@ -65,15 +65,14 @@ class _Body:
         columns = list(zip(*(row for row in rows if len(row) == self.width), strict=True))
         self.used = [place for place, column in enumerate(columns) if any(column)]
         self.margin = self.width - 1 - self.used[-1]
-        # The columns of numbers and dates, each with the units that it has.
-        self.valued: dict[int, set[str]] = {}
+        first = columns[0]
+        has_marks = any(look_of(cell).marks is not Marks.NONE for cell in first)
+        self.has_row_names = len(set(first)) == len(first) and not has_marks and not self.margin
+        self.valued = set()  # The columns of numbers and dates.
         for place, column in enumerate(columns):
-            looks = [look_of(cell) for cell in column[:30]]
-            values = [look for look in looks if look.kind in _VALUES]
-            units = {look.unit for look in values}
-            n_words = sum(look.kind is Kind.TEXT for look in looks)
-            if len(values) >= max(1, 4 * n_words) and ("" in units or len(units) == 1):
-                self.valued[place] = units
+            values, words = _tally(column)
+            if values >= max(1, 4 * words):
+                self.valued.add(place)
 
     def is_full(self, row: Sequence[str]) -> bool:
         """Say whether a row spans the table, as titles and "Source:" lines do not."""
@@ -82,40 +81,39 @@ class _Body:
 
     def tally(self, row: Sequence[str]) -> tuple[int, int]:
         """Count the values and the words that a row has in the columns of numbers and dates."""
-        values = words = 0
-        for place in self.valued.keys() & range(len(row)):
-            kind, _, unit = look_of(row[place])
-            is_word = kind is Kind.TEXT or (
-                bool(unit) and unit not in self.valued[place] and not is_symbol(unit)
-            )
-            words += is_word
-            values += kind in _VALUES and not is_word
-        return values, words
+        return _tally([cell for place, cell in enumerate(row) if place in self.valued])
 
     def is_header(self, row: Sequence[str]) -> bool:
         filled = [cell for cell in row if cell]
         counts_up = len(filled) > 2 and filled == [str(place) for place in range(len(filled))]
-        values, words = self.tally(row)
-        return counts_up or words > 0 or values == 0
+        return counts_up or not self.valued or self.tally(row)[1] > 0
 
     def is_units(self, row: Sequence[str]) -> bool:
-        values, words = self.tally(row)
-        labels = any(cell for place, cell in enumerate(row) if place not in self.valued)
-        return values == 0 and words > labels
+        has_value = any(look_of(cell).kind in _VALUES for cell in row)
+        has_label = any(cell for place, cell in enumerate(row) if place not in self.valued)
+        return not has_value and self.tally(row)[1] > has_label
+
+
+def _tally(cells: Sequence[str]) -> tuple[int, int]:
+    """Count values and words. A cell such as "2nd" or "12 kg" may be either, and is a word."""
+    looks = [look for look in map(look_of, cells) if look.kind is not Kind.GAP]
+    values = sum(kind in _VALUES and (not unit or is_symbol(unit)) for kind, _, unit in looks)
+    return values, len(looks) - values
 
 
 def _find_top(rows: dict[int, list[str]], body: _Body, expected: set[str]) -> tuple[int, bool]:
     """Return the table's first row, and whether that is a header."""
+    for index, row in rows.items():
+        if expected and len(row) >= body.width - 1 and expected <= {loosely(cell) for cell in row}:
+            return index, True
     above: list[int] = []
     for index, row in rows.items():
-        if expected and expected <= {loosely(cell) for cell in row}:
-            return index, True
-    for index, row in rows.items():
         values, words = body.tally(row)
-        if values > words and len(row) == body.width and not is_remark(row):
+        is_data = values > words or (body.valued and not words and body.is_full(row))
+        if is_data and len(row) == body.width and not is_remark(row):
             if above:
                 break
-            if body.is_full(row) or not words:
+            if body.is_full(row) or not (words or any(cell.endswith(":") for cell in row)):
                 return index, body.is_header(row)
         elif body.is_full(row):
             above.append(index)
@@ -136,6 +134,6 @@ def _fit_header(header: list[str], body: _Body) -> list[str]:
         header = header[1:]
     while len(header) > body.width and not header[-1]:
         header = header[:-1]
-    if 1 < len(header) == body.width - 1 and not body.margin:
+    if 1 < len(header) == body.width - 1 and body.has_row_names:
         return ["", *header]  # R leaves its row names without a name.
     return header

@@ -59,6 +59,8 @@ def find_columns(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
             close += [key for key in similar if loosely(name) in key and key not in close]
             near = [column for key in close for column in similar[key]]
             hint = f"Near names: {listed(near)}" if near else f"The columns: {listed(names, 12)}"
+            if list(names) == [str(place + 1) for place in range(len(names))]:
+                hint = f"With no header, its columns are 1 to {len(names)}; or pass --header"
             raise ValueError(f"The table has no column {name!r}. {hint}.")
         found.append(matches[0])
     return found

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from combiner.io.cells import Kind, as_text, look_of, trim, trim_all
+from combiner.io.arrays import as_text, trim_all
+from combiner.io.cells import Kind, look_of, trim
 from combiner.io.grid import Batch
 from combiner.typing import Array
 

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from combiner.io.cells import Kind, Look, look_of, shapes, trim
+from combiner.io.arrays import shapes
+from combiner.io.cells import Kind, Look, look_of, trim
 from combiner.io.dates import DAY_FIRST, MONTH_FIRST
 from combiner.io.numbers import Marks
 from combiner.typing import Array
@@ -27,6 +28,10 @@ class Cell(NamedTuple):
     def __str__(self) -> str:
         shown = self.text if len(self.text) <= 40 else self.text[:37] + "..."
         return f"{shown!r} in row {self.row} of column {self.column!r}"
+
+    def refusal(self, kind: str) -> ValueError:
+        """Return the error for a cell that should be a number or a date."""
+        return ValueError(f"{self} is not a {kind}. Correct or empty the cell.")
 
 
 @dataclass
