@@ -109,7 +109,7 @@ class Member:
     def checked_predict(self, X: Table) -> Array:
         """Predict, and return floats of shape (rows,) or an error that names the member."""
         try:
-            values = np.asarray(self.predict(X), dtype=float)
+            values = np.asarray(self.predict(X.copy()), dtype=float)  # a model may write into X
         except Exception as error:
             raise ValueError(f"The member {self.name!r} failed to predict: {error}") from error
         if values.shape not in ((len(X),), (len(X), 1)):

@@ -16,7 +16,7 @@ class Scores(Mapping[str, Array]):
         self._readings: dict[str, Array] = {}
 
     def __getitem__(self, name: str) -> Array:
-        reading = self._reading(name)
+        reading = self.reading(name)
         return np.abs(reading) if hasattr(self._estimators[name], "bias") else reading
 
     def __iter__(self) -> Iterator[str]:
@@ -36,13 +36,14 @@ class Scores(Mapping[str, Array]):
 
     def bias(self, name: str) -> Array:
         """Return a signed estimator's guess at the target minus each prediction; 0 for none."""
-        reading = self._reading(name)
+        reading = self.reading(name)
         return np.where(np.isfinite(reading), reading, 0.0)
 
     def take(self, positions: Array) -> "Scores":
-        return Scores(self._estimators, lambda name: self._reading(name)[positions])
+        return Scores(self._estimators, lambda name: self.reading(name)[positions])
 
-    def _reading(self, name: str) -> Array:
+    def reading(self, name: str) -> Array:
+        """Return what the estimator gave: its `bias` if it has one, else its `estimate`."""
         if name not in self._readings:
             self._readings[name] = self._compute(name)
         return self._readings[name]

@@ -31,11 +31,18 @@ class HeldOut:
     y: Array
     predictions: Array
     usable: Array
-    scores: dict[str, Array]
+    readings: dict[str, Array]
+    signed: list[str]
     weights: Array
     global_prediction: Array
     prediction: Array
     expected_error: Array
+    nonconformity: Array
+
+    def scores(self, estimator: str) -> Array:
+        """Return one estimator's scores, without their sign if they have one."""
+        reading = self.readings[estimator]
+        return np.abs(reading) if estimator in self.signed else reading
 
 
 class Blend:
@@ -89,11 +96,13 @@ class Blend:
             y=reference.y,
             predictions=reference.predictions,
             usable=evidence.usable,
-            scores=dict(scores),
+            readings=readings,
+            signed=scores.signed,
             weights=weights,
             global_prediction=weighted(constant, reference.predictions),
             prediction=prediction,
             expected_error=spread.expected,
+            nonconformity=spread.nonconformity(reference.y - prediction),
         )
         return self
 

@@ -24,15 +24,19 @@ class Spread:
     below: Array
     above: Array
 
+    def nonconformity(self, residuals: Array) -> Array:
+        """Return each residual over the scale on its side."""
+        return np.asarray(np.maximum(-residuals / self.below, residuals / self.above))
+
 
 class Calibration:
-    """The sorted scores of held-out rows: each residual over the scale on its side.
+    """The sorted scores of held-out rows.
 
     One score serves both sides, so skewed bounds need no more rows than symmetric ones.
     """
 
     def __init__(self, residuals: Array, spread: Spread) -> None:
-        self.scores = np.sort(np.maximum(-residuals / spread.below, residuals / spread.above))
+        self.scores = np.sort(spread.nonconformity(residuals))
 
     def interval(self, prediction: Array, spread: Spread, confidence_level: float) -> Array:
         reach = conformal_quantile(self.scores, confidence_level)

@@ -1,5 +1,6 @@
 """Turns the user's `cv` and groups into folds, and says which rows may vouch for each other."""
 
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -57,7 +58,7 @@ def vouching_groups(folds: list[Fold], groups: Array | None, rows: int) -> Array
     if groups is not None:
         return groups
     codes = np.arange(rows)
-    if len(folds) > 1 and all(train.max() < test.min() for train, test in folds):
+    if len(folds) > 1 and not any(np.isin(b[1], a[0]).any() for a, b in pairwise(folds)):
         # Forward in time, the next row is no evidence that a real prediction could have had.
         for _, test in folds:
             for stretch in np.array_split(test, min(STRETCHES_PER_FOLD, len(test))):

@@ -44,7 +44,8 @@ def reliability_ranking(held_out: HeldOut, names: list[str]) -> pd.DataFrame:
     """See `Combiner.reliability_ranking`."""
     errors = np.abs(held_out.y[:, None] - held_out.predictions)
     records = []
-    for estimator, scores in held_out.scores.items():
+    for estimator in held_out.readings:
+        scores = held_out.scores(estimator)
         for position, member in enumerate(names):
             known = held_out.usable[:, position] & ~np.isnan(scores[:, position])
             pair = scores[known, position], errors[known, position]

@@ -6,6 +6,10 @@ from scipy.optimize import nnls
 
 from combiner.typing import Array
 
+# Added to each variance, in its own units. It makes identical members share their weight, and
+# covers the rounding of covariances that were summed in single precision.
+RIDGE = 1e-6
+
 
 def convex_weights(residuals: Array, row_weights: Array) -> Array:
     """Return the convex weights whose blend of the residual columns is smallest.
@@ -17,8 +21,7 @@ def convex_weights(residuals: Array, row_weights: Array) -> Array:
     if not size.all():
         return np.asarray((size == 0) / np.sum(size == 0))
     count = len(size)
-    # The slight ridge makes identical members share their weight, whatever the rounding.
-    system = np.vstack([np.linalg.qr(weighted / size, mode="r"), 1e-4 * np.eye(count)])
+    system = np.vstack([np.linalg.qr(weighted / size, mode="r"), np.sqrt(RIDGE) * np.eye(count)])
     system = np.vstack([system, size.min() / size])
     solution = nnls(system, np.eye(len(system))[-1], maxiter=100 * count)[0] / size
     return np.asarray(solution / solution.sum())
@@ -38,41 +41,82 @@ def outer_products(residuals: Array) -> Array:
     return packed
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def local_weights(packed: Array, start: Array) -> Array:
-    """Minimise w'Cw on the simplex for each row's packed C, by pairwise coordinate descent."""
+    """Minimise w'Cw on the simplex for each row's packed C, by an active-set method from `start`."""
     count = len(start)
+    if packed.shape[1] != count * (count + 1) // 2:
+        raise ValueError("The packed matrices do not match the number of members.")
     weights = np.empty((len(packed), count))
-    covariance, gradient = np.empty((count, count)), np.empty(count)
+    covariance, factor = np.empty((count, count)), np.empty((count, count))
+    active, goal = np.empty(count, np.int64), np.empty(count)
     for row in range(len(packed)):
-        position = 0
+        position, size = 0, 0
         for i in range(count):
             for j in range(i, count):
                 covariance[i, j] = covariance[j, i] = packed[row, position]
                 position += 1
-        w = weights[row]
-        for i in range(count):
-            w[i] = start[i]
-            gradient[i] = 0.0
-            for j in range(count):
-                gradient[i] += covariance[i, j] * start[j]
-        for _ in range(20 * count):
-            # Move weight from the member that adds most error to the one that adds least.
-            giver, taker, error = -1, 0, 0.0
+            covariance[i, i] = (1 + RIDGE) * covariance[i, i] + 1e-100
+            weights[row, i] = start[i]
+            if start[i] > 0:
+                active[size] = i
+                size += 1
+        for _ in range(5 * count):
+            error = _best_on_plane(covariance, active, size, factor, goal)
+            # Go toward the goal until a weight reaches zero, and release that member.
+            step, blocker = 1.0, -1
+            for a in range(size):
+                weight = weights[row, active[a]]
+                if goal[a] < 0 and weight < step * (weight - goal[a]):
+                    step, blocker = weight / (weight - goal[a]), a
+            for a in range(size):
+                weight = weights[row, active[a]]
+                weights[row, active[a]] = max(weight + step * (goal[a] - weight), 0.0)
+            if blocker >= 0:
+                weights[row, active[blocker]] = 0.0
+                size -= 1
+                active[blocker] = active[size]
+                continue
+            # At the goal, admit the member that would lower the error fastest, if any would.
+            newcomer, steepest = -1, (1 - 1e-8) * error
             for i in range(count):
-                error += w[i] * gradient[i]
-                if w[i] > 0 and (giver < 0 or gradient[i] > gradient[giver]):
-                    giver = i
-                if gradient[i] < gradient[taker]:
-                    taker = i
-            gap = gradient[giver] - gradient[taker]
-            if not gap > 1e-4 * abs(error):
+                if weights[row, i] == 0:
+                    slope = 0.0
+                    for a in range(size):
+                        slope += covariance[i, active[a]] * goal[a]
+                    if slope < steepest:
+                        newcomer, steepest = i, slope
+            if newcomer < 0 or size == count:
                 break
-            curvature = covariance[giver, giver] + covariance[taker, taker]
-            curvature -= 2 * covariance[giver, taker]
-            step = gap / curvature if gap < w[giver] * curvature else w[giver]
-            w[giver] -= step
-            w[taker] += step
-            for i in range(count):
-                gradient[i] += step * (covariance[taker, i] - covariance[giver, i])
+            active[size] = newcomer
+            size += 1
     return weights
+
+
+@njit(cache=True, nogil=True, error_model="numpy", inline="always")
+def _best_on_plane(covariance: Array, active: Array, size: int, factor: Array, goal: Array) -> float:
+    """Write C^-1 1 / (1' C^-1 1) for the active members into `goal`, and return its w'Cw.
+
+    C = L D L'. The factor holds L below its diagonal, 1 / D on it, and L D above it.
+    """
+    for a in range(size):
+        pivot, forward = covariance[active[a], active[a]], 1.0
+        for b in range(a):
+            entry = covariance[active[a], active[b]]
+            for c in range(b):
+                entry -= factor[c, a] * factor[b, c]
+            factor[b, a], factor[a, b] = entry, entry * factor[b, b]
+            pivot -= entry * factor[a, b]
+            forward -= factor[a, b] * goal[b]
+        factor[a, a] = 1 / max(pivot, 0.5 * RIDGE * covariance[active[a], active[a]])
+        goal[a] = forward
+    total = 0.0
+    for a in range(size - 1, -1, -1):
+        value = goal[a] * factor[a, a]
+        for b in range(a + 1, size):
+            value -= factor[b, a] * goal[b]
+        goal[a] = value
+        total += value
+    for a in range(size):
+        goal[a] /= total
+    return 1 / total

@@ -128,7 +128,7 @@ def _of_model(model: Combiner) -> Findings:
 
 def cross_covered(held_out: HeldOut) -> Array:
     """Say at each level whether a row is covered when only other groups set the calibration."""
-    scores = np.abs(held_out.y - held_out.prediction) / held_out.expected_error
+    scores = held_out.nonconformity
     parts, p = divide(held_out.groups, PARTS, seed=0), np.empty(len(scores))
     for part in np.unique(parts):
         p[parts == part] = p_values(np.sort(scores[parts != part]), scores[parts == part])

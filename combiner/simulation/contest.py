@@ -27,8 +27,13 @@ class KnownScores:
     """Stands in for an estimator that has scored this split, so that no rule repeats the work."""
 
     def __init__(self, outcome: Outcome, name: str) -> None:
-        self.signed = getattr(outcome.blend.estimators[name], "signed", False)
+        estimator = outcome.blend.estimators[name]
+        self.signed = getattr(estimator, "signed", False)
         self.outcome, self.name = outcome, name
+        if hasattr(estimator, "bias"):
+            self.bias = self.estimate
+        if hasattr(estimator, "pays"):
+            self.pays = estimator.pays
 
     def __sklearn_clone__(self) -> Self:
         return self
@@ -37,10 +42,10 @@ class KnownScores:
         return self
 
     def held_out_scores(self, reference: Reference) -> Array:
-        return self.outcome.blend.held_out.scores[self.name].copy()
+        return self.outcome.blend.held_out.readings[self.name].copy()
 
     def estimate(self, rows: Rows) -> Array:
-        return self.outcome.scores[self.name].copy()
+        return self.outcome.scores.reading(self.name).copy()
 
 
 class Contest:

@@ -16,10 +16,9 @@ def conformal_interval(outcome: Outcome, estimator: str | None, confidence_level
     residuals = held_out.y - held_out.prediction
     known, new = np.ones(len(residuals)), np.ones(len(outcome.rows))
     if estimator is not None:
-        known = weighted(held_out.weights, held_out.scores[estimator])
-        new = weighted(outcome.weights, outcome.scores[estimator])
-        if getattr(outcome.blend.estimators[estimator], "signed", False):
-            known, new = np.abs(known), np.abs(new)
+        known = weighted(held_out.weights, held_out.scores(estimator))
+        scores = outcome.scores[estimator]
+        new = weighted(outcome.weights, np.abs(scores) if estimator in held_out.signed else scores)
         scored = np.isfinite(known)
         residuals, known = residuals[scored], known[scored]
         lowest = known.min(initial=0.0)

@@ -12,6 +12,9 @@ from combiner_plugins.models.random_boosting import RandomBoosting
 from combiner_plugins.models.rbf import RBFRegressor
 
 MIN_ROWS = 30
+# Learners amplify rounding. On a grid of this many steps to a standard deviation, the target is
+# the same to the last bit in any units, and so is the opinion.
+STEPS = 2**15
 
 
 class SecondOpinion(BaseEstimator):
@@ -40,12 +43,15 @@ class SecondOpinion(BaseEstimator):
         training = reference.training
         rows = np.random.default_rng(reference.seed).permutation(len(training))[: self.max_rows]
         self.model_ = clone(self.model).set_params(random_state=reference.seed)
-        self.model_.fit(training.features[rows], training.y[rows])
+        self.centre_, self.step_ = training.y.mean(), training.y.std() / STEPS or 1.0
+        target = np.round((training.y[rows] - self.centre_) / self.step_)
+        self.model_.fit(training.features[rows], target)
         return self
 
     def bias(self, rows: Rows) -> Array:
         predict = getattr(self.model_, "predict_unchecked", self.model_.predict)
-        return np.asarray(predict(rows.features)[:, None] - rows.predictions)
+        opinion = self.centre_ + self.step_ * predict(rows.features)
+        return np.asarray(opinion[:, None] - rows.predictions)
 
     def estimate(self, rows: Rows) -> Array:
         return np.asarray(np.abs(self.bias(rows)))

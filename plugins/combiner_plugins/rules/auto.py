@@ -9,7 +9,7 @@ from combiner import Reference, Rows
 from combiner.kernels.simplex import convex_weights
 from combiner.scores import Scores
 from combiner.typing import Array
-from combiner_plugins.rules.gate import Gate
+from combiner_plugins.rules.gate import FeatureGate, ScoreGate
 from combiner_plugins.rules.local_covariance import LocalCovariance
 
 # A candidate below this share is not worth its time at prediction.
@@ -19,8 +19,8 @@ SMALLEST_SHARE = 0.03
 class Auto(BaseEstimator):
     """A convex blend of candidate weights, fitted to the candidates' held-out errors.
 
-    The candidates are the global weights, the local error covariance at several shrinkages, and a
-    gate on the reliability scores. Where locality does not help, the global weights win.
+    The candidates are the global weights, the local error covariance at two shrinkages, and
+    gates on the reliability scores and on the features. Where locality does not help, the global weights win.
     """
 
     wants_correction = True
@@ -28,11 +28,11 @@ class Auto(BaseEstimator):
 
     def fit(self, reference: Reference, scores: Scores) -> Self:
         self.global_weights_ = reference.global_weights
-        self.covariance_, self.gate_ = LocalCovariance(), Gate()
+        self.covariance_, self.gates_ = LocalCovariance(), [ScoreGate(scores), FeatureGate()]
         candidates = np.stack(
             [
                 reference.held_out_global_weights,
-                self.gate_.fit(reference, scores),
+                *(gate.fit(reference, scores) for gate in self.gates_),
                 *self.covariance_.fit(reference, scores),
             ]
         )
@@ -49,9 +49,10 @@ class Auto(BaseEstimator):
 
     def weights(self, rows: Rows, scores: Scores) -> Array:
         weights = self.shares_[0] * self.global_weights_
-        weights = weights + self.covariance_(rows, scores, self.shares_[2:])
-        if self.shares_[1]:
-            weights += self.shares_[1] * self.gate_(rows, scores)
+        weights = weights + self.covariance_(rows, scores, self.shares_[3:])
+        for gate, share in zip(self.gates_, self.shares_[1:3], strict=True):
+            if share:
+                weights += share * gate(rows, scores)
         return np.asarray(weights)
 
     def held_out_weights(self, reference: Reference, scores: Scores) -> Array:

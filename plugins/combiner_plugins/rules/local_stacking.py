@@ -55,15 +55,4 @@ class LocalStacking(BaseEstimator):
         kernel *= (1 - self.shrinkage) / kernel.sum(axis=1, keepdims=True)
         covariance = (residuals.mT * kernel[:, None]) @ residuals + self.shrinkage * self.overall_
         packed = np.ascontiguousarray(covariance[:, *np.triu_indices(len(self.start_))])
-        return _polished(local_weights(packed, self.start_), covariance)
-
-
-def _polished(weights: Array, covariance: Array) -> Array:
-    """Solve exactly among the members in use. Where descent stops depends on rounding."""
-    used, variances = weights > 0, np.einsum("qii->qi", covariance)
-    system = covariance * used[:, None] * used[..., None]
-    # The slight ridge makes identical members share their weight.
-    np.einsum("qii->qi", system)[:] = np.where(used, (1 + 1e-8) * variances + 1e-100, 1)
-    exact = np.linalg.solve(system, used[..., None])[..., 0]
-    exact /= exact.sum(axis=1, keepdims=True)
-    return np.where((exact >= 0).all(axis=1, keepdims=True), exact, weights)
+        return np.asarray(local_weights(packed, self.start_))
