@@ -78,5 +78,5 @@ class Calibration:
             )
 
 
-def _positions(codes: Array) -> dict[Any, Array]:
+def _positions(codes: Array) -> dict[Any, Any]:
     return dict(pd.Series(codes).groupby(codes).indices)

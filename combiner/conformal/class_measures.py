@@ -102,8 +102,8 @@ class _OutputMeasure(_LabelMeasure):
 
     def _outputs(self, X: Table, labels: Array) -> tuple[Array, Array]:
         """Return the output for each label, zero for one never seen, and each row's total."""
-        single = self.classifier_ is None
-        outputs = np.ones((len(X), 1)) if single else np.asarray(self.classifier_.predict_proba(X))
+        model = self.classifier_
+        outputs = np.ones((len(X), 1)) if model is None else np.asarray(model.predict_proba(X))
         columns = pd.Index(self.classes_).get_indexer(pd.Index(labels))
         return np.where(columns >= 0, outputs[:, columns], 0.0), outputs.sum(axis=1, keepdims=True)
 

@@ -45,6 +45,8 @@ class ConformalClassifier(ClassifierMixin, BaseEstimator):
         The fitted measure.
     """
 
+    classes_: Array
+
     def __init__(
         self,
         measure: Measure | None = None,

@@ -77,35 +77,46 @@ def run_online(
     if not isinstance(start, Integral) or not 1 <= start < len(y):
         raise ValueError(f"start must be a whole number from 1 to {len(y) - 1}; got {start!r}.")
     _check_schedule(predictor, retrain_at, keep_recent)
-    draws = check_random_state(random_state).random_sample(len(y))
-    if len(retrain_at) and initial is None:
-        initial = _full_counterpart(predictor)
-    first = initial if len(retrain_at) else predictor
+    tau = check_random_state(random_state).random_sample(len(y) - start) if smoothed else None
+    if isinstance(predictor, RidgeConformalRegressor):
+        model = clone(predictor).fit(take_rows(X, slice(start)), y[:start])
+        p_values, found = model.replay(
+            take_rows(X, slice(start, None)), y[start:], confidence_level, tau
+        )
+    else:
+        models = _learn(predictor, initial, X, y, start, retrain_at, keep_recent)
+        p_values, found = _predict(models, X, y, confidence_level if sets else None, tau)
 
+    index = X.index[start:] if isinstance(X, pd.DataFrame) else range(start, len(y))
+    record = pd.DataFrame({"p_value": p_values}, index=index)
+    record["error"] = ~ranks.conforms(p_values, confidence_level)
+    if sets and classifies:
+        record["size"] = found.sum(axis=1)
+    elif sets:
+        record[["lower", "upper"]] = found
+    return record
+
+
+def _predict(
+    models: Iterator[tuple[int, Any]], X: Table, y: Array, level: float | None, tau: Array | None
+) -> tuple[Array, Array]:
+    """Return each step's p-value and, if there is a level, its set."""
     p_values, found = [], []
     with warnings.catch_warnings():
         # Early sets are unbounded by design, and the result shows it.
         warnings.filterwarnings("ignore", "The answer is unbounded")
-        for row, model in _learn(first, predictor, X, y, start, retrain_at, keep_recent):
-            x, tau = take_rows(X, slice(row, row + 1)), draws[row] if smoothed else None
-            p_values.append(model.p_value(x, y[row : row + 1], tau=tau)[0])
-            if sets:
-                predict = model.predict_set if classifies else model.predict_interval
-                found.append(predict(x, confidence_level, tau=tau)[0])
-
-    index = X.index[start:] if isinstance(X, pd.DataFrame) else range(start, len(y))
-    record = pd.DataFrame({"p_value": p_values}, index=index)
-    record["error"] = ~ranks.conforms(np.array(p_values), confidence_level)
-    if sets and classifies:
-        record["size"] = np.sum(found, axis=1)
-    elif sets:
-        record[["lower", "upper"]] = np.array(found)
-    return record
+        for step, (row, model) in enumerate(models):
+            x, draw = take_rows(X, slice(row, row + 1)), None if tau is None else tau[step]
+            p_values.append(model.p_value(x, y[row : row + 1], tau=draw)[0])
+            if level is not None:
+                predict = model.predict_set if is_classifier(model) else model.predict_interval
+                found.append(predict(x, level, tau=draw)[0])
+    return np.array(p_values), np.array(found)
 
 
 def _learn(
-    first: Any,
-    later: Any,
+    predictor: Any,
+    initial: Any,
     X: Table,
     y: Array,
     start: int,
@@ -114,11 +125,14 @@ def _learn(
 ) -> Iterator[tuple[int, Any]]:
     """Yield each position from `start` on, with a model that knows exactly the rows before it."""
     # The labels that are possible are part of the problem, not something to be learned.
-    options = {"classes": np.unique(y)} if is_classifier(later) else {}
+    options = {"classes": np.unique(y)} if is_classifier(predictor) else {}
+    first = predictor
+    if len(retrain_at):
+        first = _full_counterpart(predictor) if initial is None else initial
     begins = [max((m for m in retrain_at if m <= start), default=0)]
     begins += [m for m in retrain_at if start < m < len(y)]
     for begin, end in zip(begins, [*begins[1:], len(y)], strict=True):
-        model = clone(later).set_params(calibration_size=0) if begin else clone(first)
+        model = clone(predictor).set_params(calibration_size=0) if begin else clone(first)
         known = begin - keep_recent if begin else start
         model.fit(take_rows(X, slice(known)), y[:known], **options)
         for row in range(max(begin, start), end):

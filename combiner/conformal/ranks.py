@@ -44,7 +44,8 @@ def conformal_rank(n_scores: int, confidence_level: float) -> int:
 
 def rows_needed(confidence_level: float, tails: int = 1) -> int:
     """Return the fewest scores that give a finite bound at this level."""
-    return math.ceil(tails / significance(confidence_level)) - 1
+    eps = significance(confidence_level)
+    return (tails * eps.denominator - 1) // eps.numerator
 
 
 def warn_too_few(
@@ -83,7 +84,9 @@ def conformal_quantile(sorted_scores: Array, confidence_level: float) -> float:
     return float(sorted_scores[rank - 1])
 
 
-def p_from_counts(greater: Array, equal: Array, n_scores: int, tau: Array | float = 1.0) -> Array:
+def p_from_counts(
+    greater: Array, equal: Array, n_scores: int | Array, tau: Array | float = 1.0
+) -> Array:
     """Return p-values from how many of the `n_scores` other scores exceed and equal one's own."""
     return np.asarray((greater + tau * (equal + 1)) / (n_scores + 1))
 
@@ -102,11 +105,14 @@ def conforms(p: Array, confidence_level: float) -> Array:
     return np.asarray(p > float(significance(confidence_level)))
 
 
-def counts_needed(n_scores: int, confidence_level: float, tau: Array, tails: int = 1) -> Array:
+def counts_needed(
+    n_scores: int | Array, confidence_level: float, tau: Array, tails: int = 1
+) -> Array:
     """Return how many scores must exceed one's own for p > eps, where none equals it."""
     eps = significance(confidence_level)
-    threshold = eps.numerator * (n_scores + 1) / (eps.denominator * tails)
-    return np.floor(threshold - tau).astype(np.intp) + 1
+    # Python's integers do not overflow, so the threshold is whole exactly when it should be.
+    threshold = eps.numerator * (np.asarray(n_scores, object) + 1) / (eps.denominator * tails)
+    return np.asarray(np.floor(np.asarray(threshold, float) - tau) + 1, dtype=np.intp)
 
 
 def tie_margin(scores: Array) -> Array:

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
 from scipy import stats
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -107,14 +108,14 @@ def test_the_inductive_predictor_retrains_on_schedule(linear, keep_recent):
     predictor = InductiveConformalRegressor(Ridge())
     options = {"retrain_at": [20, 50, 500], "keep_recent": keep_recent}
     record = run_online(predictor, X, y, **options)
-    assert record.loc[:19].equals(run_online(RidgeConformalRegressor(), X, y).loc[:19])
+    assert_frame_equal(record.loc[:19], run_online(RidgeConformalRegressor(), X, y).loc[:19])
     for n in range(20, 80):
         m = (20 if n < 50 else 50) - keep_recent
         scores = abs(y - Ridge().fit(X[:m], y[:m]).predict(X))[m : n + 1]
         assert record.loc[n, "p_value"] == pytest.approx(np.mean(scores >= scores[-1]))
         assert np.isinf(record.loc[n, "upper"]) == (n - m < 9)
     assert_array_equal(record["error"], (y[1:] < record["lower"]) | (y[1:] > record["upper"]))
-    pd.testing.assert_frame_equal(run_online(predictor, X, y, start=55, **options), record.loc[55:])
+    assert_frame_equal(run_online(predictor, X, y, start=55, **options), record.loc[55:])
 
 
 def test_a_classifier_records_the_size_of_each_set():

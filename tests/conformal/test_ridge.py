@@ -136,6 +136,23 @@ def test_updates_equal_one_fit(mode):
     assert_allclose(updated.predict_interval(X[250:]), whole.predict_interval(X[250:]), atol=1e-8)
 
 
+@modes
+@pytest.mark.parametrize("smoothed", [False, True])
+@pytest.mark.filterwarnings("ignore:The answer is unbounded")
+def test_a_replay_equals_the_loop(mode, smoothed):
+    rng = np.random.default_rng(3)
+    X, y = rng.standard_t(1, (220, 3)).round(), rng.integers(4, size=220) * 1.0
+    tau = rng.random(220) if smoothed else np.full(220, None)
+    model, p, bounds = RidgeConformalRegressor(**mode).fit(X[:1], y[:1]), [], []
+    for row in np.arange(1, 220)[:, None]:
+        p.extend(model.p_value(X[row], y[row], tau=tau[row[0]]))
+        bounds.extend(model.predict_interval(X[row], 0.7, tau=tau[row[0]]))
+        model.partial_fit(X[row], y[row])
+    replayed = model.fit(X[:1], y[:1]).replay(X[1:], y[1:], 0.7, tau[1:] if smoothed else None)
+    assert_allclose(replayed[0], p)
+    assert_allclose(replayed[1], bounds, atol=1e-9)
+
+
 @pytest.mark.parametrize("fit_intercept", [False, True])
 def test_the_model_is_ridge(linear, fit_intercept):
     X, y = linear(50)
@@ -170,6 +187,8 @@ def test_bad_input_is_refused(linear):
     ]:
         with pytest.raises(ValueError, match=message):
             RidgeConformalRegressor(**params).fit(np.hstack([X, X]), y)
+    with pytest.raises(ValueError, match="the limit is 5,000"):
+        RidgeConformalRegressor().fit(np.zeros((20, 5001)), y)
     model = RidgeConformalRegressor().fit(pd.DataFrame(X).add_prefix("x"), y)
     with pytest.raises(ValueError, match="same order"):
         model.predict_interval(pd.DataFrame(X).add_prefix("x").iloc[:, ::-1])

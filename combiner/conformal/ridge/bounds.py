@@ -1,9 +1,9 @@
 """The usual case, quickly: a set that is one interval, with each end an order statistic.
 
-Where s_i > |c_i| for every row, row i conforms up to t = |e_i| / (s_i + sign(e_i) c_i), and the
-set ends at the k-th largest of those values; likewise downwards. As |c_i| <= sqrt(h_i g), most rows
-are known to lie above or below that rank before c is computed, for all queries of like leverage.
-Only the few rows between are ever looked at.
+Where every |b_i| < 1, row i conforms up to t = |a_i| / (1 + sign(a_i) b_i), and the set ends at the
+k-th largest of those values; likewise downwards. As |c_i| <= sqrt(h_i g), most rows are known to
+lie above or below that rank before c is computed, for all queries of like leverage. In a batch,
+only the few rows between are ever looked at.
 """
 
 from collections.abc import Iterator
@@ -14,9 +14,8 @@ from combiner.conformal.ridge.solution import ROUNDING, Queries, RidgeSolution, 
 from combiner.typing import Array
 
 # Cells of one (queries, rows) block: it stays in the cache, and memory stays flat.
-BLOCK = 2**16
-# With fewer queries, ruling rows out costs more than it saves.
-WORTH_PRUNING = 4
+BLOCK = 2**15
+SIDES = np.array([-1.0, 1.0])
 
 
 def blocks(n_queries: int, n_rows: int) -> Iterator[slice]:
@@ -25,36 +24,50 @@ def blocks(n_queries: int, n_rows: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n_queries, size))
 
 
-def quick_bounds(
+def ranked_ends(a: Array, b: Array, needed: Array, signed: bool) -> Array:
+    """Return how far in t each set reaches down and up, or NaN where it may have another shape.
+
+    `needed` says how many rows must conform at each end. It and the result are (2, queries).
+    """
+    sides = SIDES[:, None, None]
+    if signed:
+        reach, slopes = sides * a, 1 + b[None]
+    else:
+        reach, slopes = np.abs(a), 1 + sides * (np.copysign(1.0, a) * b)
+    n_rows, ranks = b.shape[1], set(needed.ravel().tolist())
+    if slopes.min() <= ROUNDING or min(ranks) < 1 or max(ranks) > n_rows:
+        regular = slopes.min(axis=(0, 2)) > ROUNDING
+        found = _largest(reach, np.where(regular[:, None], slopes, 1), needed.clip(1, n_rows))
+        return np.where(regular & (needed <= n_rows), np.where(needed < 1, np.inf, found), np.nan)
+    return _largest(reach, slopes, needed)
+
+
+def _largest(reach: Array, slopes: Array, ranks: Array) -> Array:
+    # Negated, the largest come first, and the NaN of unknown rows still come last.
+    ends, distinct = -reach / slopes, set(ranks.ravel().tolist())
+    last = max(distinct) - 1
+    ends.partition(last)
+    if len(distinct) == 1:
+        return np.asarray(-ends[..., last])
+    ends[..., :last].sort()
+    return -np.take_along_axis(ends, ranks[..., None] - 1, axis=2)[..., 0]
+
+
+def pruned_ends(
     solution: RidgeSolution, queries: Queries, needed: Array, deleted: bool, signed: bool
 ) -> Array:
-    """Return the two ends in t, or NaN for a query whose set may have another shape.
-
-    `needed`, of shape (2, queries), says how many rows must conform at the lower and upper end.
-    """
+    """Return what `ranked_ends` would, from only the rows that matter."""
     residuals = solution.residuals
-    if signed:
-        reach, turn = np.array([-residuals, residuals]), np.ones((2, len(residuals)))
-    else:
-        sign = np.copysign(1.0, residuals)
-        reach, turn = np.abs([residuals, residuals]), np.array([-sign, sign])
-
-    ends = np.empty(needed.shape)
-    if len(queries.leverage) < WORTH_PRUNING:
-        ends = _ranked(solution, queries, slice(None), reach, turn, needed, deleted)
-    else:
-        octaves = np.frexp(queries.leverage)[1]
-        for octave in np.unique(octaves):
-            alike = np.flatnonzero(octaves == octave)
-            group, ranks = queries.take(alike), needed[:, alike]
-            rows, above = _undecided(solution, group.leverage, reach, ranks, deleted)
-            kept = reach[:, rows], turn[:, rows]
-            for part in blocks(len(alike), len(rows) + 1):
-                ends[:, alike[part]] = _ranked(
-                    solution, group.take(part), rows, *kept, ranks[:, part] - above, deleted
-                )
-    ends[0] *= -1
-    return ends.T
+    reach = SIDES[:, None] * residuals if signed else np.abs(residuals)[None]
+    ends, octaves = np.empty(needed.shape), np.frexp(queries.leverage)[1]
+    for octave in np.unique(octaves):
+        alike = np.flatnonzero(octaves == octave)
+        group, ranks = queries.take(alike), needed[:, alike]
+        rows, above = _undecided(solution, group.leverage, reach, ranks, deleted)
+        for part in blocks(len(alike), len(rows)):
+            a, b = solution.lines(group.take(part), deleted, rows)
+            ends[:, alike[part]] = ranked_ends(a, b, ranks[:, part] - above, signed)
+    return ends
 
 
 def _undecided(
@@ -77,32 +90,3 @@ def _undecided(
     below = high < np.partition(low, last)[:, [last]]
     decided = (above | below).all(axis=0)
     return np.flatnonzero(~decided), (above & decided).sum(axis=1, keepdims=True)
-
-
-def _ranked(
-    solution: RidgeSolution,
-    queries: Queries,
-    rows: Array | slice,
-    reach: Array,
-    turn: Array,
-    ranks: Array,
-    deleted: bool,
-) -> Array:
-    """Return the `ranks`-th largest of reach / (s + turn c) among `rows`, as (2, queries)."""
-    influence = queries.direction @ solution.design[rows].T
-    slopes = turn[:, None] * influence
-    if deleted:
-        slopes += deleted_scale(queries.leverage[:, None], solution.leverages[rows], influence)
-    else:
-        slopes += 1
-    regular = slopes.min(axis=(0, 2)) > ROUNDING
-    if not regular.all():
-        slopes[:, ~regular] = 1
-    ends = np.divide(reach[:, None], slopes, out=slopes)
-
-    n_rows = ends.shape[2]
-    found = np.where(ranks < 1, np.inf, np.nan)
-    for rank in range(max(ranks.min(), 1), min(ranks.max(), n_rows) + 1):
-        ends.partition(n_rows - rank)
-        np.copyto(found, ends[..., n_rows - rank], where=ranks == rank)
-    return np.where(regular, found, np.nan)

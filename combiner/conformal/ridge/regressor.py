@@ -9,11 +9,14 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from combiner.conformal import ranks
-from combiner.conformal.ridge.bounds import blocks, quick_bounds
-from combiner.conformal.ridge.solution import ROUNDING, Queries, RidgeSolution
-from combiner.conformal.ridge.sweep import kept_intervals, sweep
-from combiner.conformal.rows import check_targets, hull
+from combiner.conformal.ridge.batches import Batch, Stretch, stretches
+from combiner.conformal.ridge.scoring import Scoring
+from combiner.conformal.ridge.solution import RidgeSolution
+from combiner.conformal.rows import check_targets
 from combiner.typing import Array, Table
+
+# A fit takes memory as the square of the columns, and time as their cube.
+MAX_COLUMNS = 5_000
 
 
 class RidgeConformalRegressor(RegressorMixin, BaseEstimator):
@@ -41,6 +44,8 @@ class RidgeConformalRegressor(RegressorMixin, BaseEstimator):
     draw the same across methods, candidates and levels.
     """
 
+    solution_: RidgeSolution
+
     def __init__(
         self,
         alpha: float = 1.0,
@@ -61,6 +66,8 @@ class RidgeConformalRegressor(RegressorMixin, BaseEstimator):
         if self.deleted and self.alpha == 0:
             raise ValueError("deleted=True needs alpha > 0, so that every reduced fit is unique.")
         features = validate_data(self, X, dtype=np.float64)
+        if features.shape[1] > MAX_COLUMNS:
+            raise ValueError(f"X has {features.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
         targets = check_targets(y, len(features))
         self.solution_ = RidgeSolution(features, targets, self.alpha, bool(self.fit_intercept))
         return self
@@ -83,21 +90,13 @@ class RidgeConformalRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Table) -> Array:
         """Return the ridge predictions, of shape (n_rows,)."""
-        return self._queries(X).prediction
+        features = self._features(X)
+        return self.solution_.queries(features).prediction
 
     def p_value(self, X: Table, y: ArrayLike, *, tau: ArrayLike | None = None) -> Array:
         """Return the p-value of each row's candidate target, of shape (n_rows,)."""
-        queries, solution = self._queries(X), self.solution_
-        n_queries, growth = len(queries.leverage), 1 + queries.leverage
-        own = (check_targets(y, n_queries) - queries.prediction) / growth
-        tolerance = solution.tolerance / growth + ROUNDING * np.abs(own)
-        counts = np.empty((2, n_queries))
-        for part in blocks(n_queries, len(solution.targets)):
-            a, b = solution.lines(queries.take(part), self.deleted)
-            t = own[part, None]
-            scores = (a - b * t, t) if self.two_tailed else (np.abs(a - b * t), np.abs(t))
-            counts[:, part] = ranks.count_ranks(*scores, tolerance[part, None])
-        return self._p(counts[0], counts[1], self._tie_weights(tau, n_queries))
+        scoring = self._scoring(X, tau)
+        return scoring.p_values(check_targets(y, len(scoring.prediction)))
 
     def predict_set(
         self, X: Table, confidence_level: float = 0.9, *, tau: ArrayLike | None = None
@@ -112,51 +111,36 @@ class RidgeConformalRegressor(RegressorMixin, BaseEstimator):
         """Return the hull of each row's set, of shape (n_rows, 2); NaN for an empty set."""
         return self._sets(X, confidence_level, tau)[0]
 
+    def replay(
+        self, X: Table, y: ArrayLike, confidence_level: float, tau: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Return each row's p-value and interval from the rows before it, learning all of them.
+
+        This is the loop of `p_value`, `predict_interval` and `partial_fit`, several times faster.
+        """
+        ranks.significance(confidence_level)
+        features = self._features(X)
+        targets, weights = check_targets(y, len(features)), ranks.tie_weights(tau, len(features))
+        before, p, bounds = len(self.solution_.targets), [], []
+        for part in stretches(before, len(targets)):
+            batch = Stretch(self.solution_, features[part], targets[part], self.deleted)
+            scoring = Scoring(batch, self.two_tailed, None if tau is None else weights[part])
+            p.append(scoring.p_values(targets[part]))
+            bounds.append(scoring.sets(confidence_level)[0])
+        return np.concatenate(p), np.concatenate(bounds)
+
     def _sets(
         self, X: Table, confidence_level: float, tau: ArrayLike | None
     ) -> tuple[Array, dict[int, Array]]:
-        """Return all hulls, and by row the sets that needed a sweep."""
-        tails = 2 if self.two_tailed else 1
-        queries, solution = self._queries(X), self.solution_
-        weights = self._tie_weights(tau, len(queries.leverage))
-        n_rows, growth = len(solution.targets), 1 + queries.leverage
-        needed = ranks.counts_needed(n_rows, confidence_level, weights, tails)
-        if tau is None and needed[0, 0] == 0:
+        sets = self._scoring(X, tau).sets(confidence_level)
+        n_rows, tails = len(self.solution_.targets), 1 + self.two_tailed
+        if tau is None and n_rows < ranks.rows_needed(confidence_level, tails):
             ranks.warn_too_few(n_rows, confidence_level, "training rows", tails)
+        return sets
 
-        offsets = quick_bounds(solution, queries, needed, self.deleted, self.two_tailed)
-        offsets *= growth[:, None]
-        # The margin keeps a target that ties with a training row inside, whatever the rounding.
-        margin = np.array([-solution.tolerance, solution.tolerance])
-        bounds = queries.prediction[:, None] + offsets + margin
-        swept = {}
-        # Whether a set of no width is a point or empty hangs on the ties, which the sweep counts.
-        for row in np.flatnonzero(~(offsets[:, 1] - offsets[:, 0] > solution.tolerance)):
-            a, b = solution.lines(queries.take(slice(row, row + 1)), self.deleted)
-            cuts, greater, less = sweep(a[0], b[0], self.two_tailed, margin[1] / growth[row])
-            p = self._p(greater, n_rows - greater - less, weights[:, row])
-            pieces = kept_intervals(cuts, ranks.conforms(p, confidence_level))
-            swept[row] = queries.prediction[row] + growth[row] * pieces + margin
-            bounds[row] = hull(swept[row])
-        return bounds, swept
-
-    def _p(self, greater: Array, equal: Array, weights: Array) -> Array:
-        n_rows = len(self.solution_.targets)
-        upper = ranks.p_from_counts(greater, equal, n_rows, weights[1])
-        if not self.two_tailed:
-            return upper
-        lower = ranks.p_from_counts(n_rows - greater - equal, equal, n_rows, weights[0])
-        return np.asarray(np.minimum(2 * np.minimum(lower, upper), 1))
-
-    def _tie_weights(self, tau: ArrayLike | None, n_queries: int) -> Array:
-        """Return the weight of a tie at the lower and at the upper end, as (2, queries)."""
-        upper = ranks.tie_weights(tau, n_queries)
-        # With tau and 1 - tau the two tails' p-values sum to 1, so twice the smaller is uniform.
-        return np.array([1 - upper if self.two_tailed and tau is not None else upper, upper])
-
-    def _queries(self, X: Table) -> Queries:
+    def _scoring(self, X: Table, tau: ArrayLike | None) -> Scoring:
         features = self._features(X)
-        return self.solution_.queries(features)
+        return Scoring(Batch(self.solution_, features, self.deleted), self.two_tailed, tau)
 
     def _features(self, X: Table) -> Array:
         # scikit-learn's checks take longer than a whole online step, so clean arrays skip them.
@@ -164,7 +148,8 @@ class RidgeConformalRegressor(RegressorMixin, BaseEstimator):
             type(X) is np.ndarray
             and hasattr(self, "solution_")
             and not hasattr(self, "feature_names_in_")
-            and (X.dtype, X.shape[1:]) == (np.float64, (self.n_features_in_,))
+            and X.dtype == np.float64
+            and X.shape[1:] == (self.n_features_in_,)
             and len(X) > 0
             and np.isfinite(X).all()
         ):

@@ -9,6 +9,7 @@ from combiner.typing import Array
 
 # Differences below this share of the targets' spread are rounding, and count as ties.
 ROUNDING = 1e-11
+EVERY_ROW = slice(None)
 
 
 class Queries(NamedTuple):
@@ -36,17 +37,19 @@ class RidgeSolution:
     def queries(self, X: Array) -> Queries:
         """Return the prediction, direction and leverage of each row."""
         design = self._design(X)
-        whitened = design @ self.root
+        whitened = design.dot(self.root)
         leverage = np.vecdot(whitened, whitened)
-        return Queries(design @ self.coef + self.y_offset, whitened @ self.root.T, leverage)
+        return Queries(design.dot(self.coef) + self.y_offset, whitened.dot(self.root.T), leverage)
 
-    def lines(self, queries: Queries, deleted: bool) -> tuple[Array, Array]:
+    def lines(
+        self, queries: Queries, deleted: bool, rows: Array | slice = EVERY_ROW
+    ) -> tuple[Array, Array]:
         """Return a and b, each (queries, rows): row i scores a_i - b_i t, the query t."""
-        influence = queries.direction @ self.design.T
+        influence = queries.direction @ self.design[rows].T
         if not deleted:
-            return self.residuals[None], influence
-        scale = deleted_scale(queries.leverage[:, None], self.leverages, influence)
-        return self.residuals / scale, influence / scale
+            return self.residuals[None, rows], influence
+        scale = deleted_scale(queries.leverage[:, None], self.leverages[rows], influence)
+        return self.residuals[rows] / scale, influence / scale
 
     def add(self, X: Array, y: Array) -> None:
         """Learn more rows, in O(nd) a row."""
@@ -62,7 +65,8 @@ class RidgeSolution:
                 self._update(row)
 
     def _design(self, X: Array) -> Array:
-        design = np.ones((len(X), X.shape[1] + self.fit_intercept))
+        design = np.empty((len(X), X.shape[1] + self.fit_intercept))
+        design[:, -1] = 1  # overwritten where there is no intercept
         np.subtract(X, self.x_offset, out=design[:, : X.shape[1]])
         return design
 
@@ -71,7 +75,7 @@ class RidgeSolution:
         n_columns = self.design.shape[1]
         penalty = np.sqrt(self.alpha) * np.eye(len(self.x_offset), n_columns + 1)
         stacked = np.vstack([np.column_stack([self.design, self.targets]), penalty])
-        upper = np.linalg.qr(stacked, mode="r")[:n_columns]
+        upper = np.asarray(np.linalg.qr(stacked, mode="r"))[:n_columns]
         if (np.abs(upper.diagonal()) <= 1e-13 * np.linalg.norm(upper[:, :-1], axis=0)).any():
             raise ValueError(
                 f"With alpha={self.alpha} the fit is not unique: the columns are collinear, or "
@@ -87,14 +91,19 @@ class RidgeSolution:
         self.tolerance = float(ROUNDING * spread + 4 * np.spacing(abs(self.y_offset)))
 
     def _update(self, row: int) -> None:
-        whitened = self.design[row] @ self.root
-        direction = self.root @ whitened
-        growth = 1 + whitened @ whitened
-        influence = self.design[:row] @ direction
-        residual = (self.targets[row] - self.design[row] @ self.coef) / growth
+        # A step is mostly call overhead, which `dot` and plain floats keep low.
+        point = self.design[row]
+        whitened = point.dot(self.root)
+        direction = self.root.dot(whitened)
+        growth = 1 + float(whitened.dot(whitened))
+        influence = self.design[:row].dot(direction)
+        residual = float(self.targets[row] - point.dot(self.coef)) / growth
         self.coef = self.coef + residual * direction
-        self.residuals = np.concatenate([self.residuals - residual * influence, [residual]])
-        self.leverages = np.concatenate([self.leverages - influence**2 / growth, [1 - 1 / growth]])
+        residuals, leverages = np.empty((2, row + 1))
+        np.subtract(self.residuals, residual * influence, out=residuals[:row])
+        np.subtract(self.leverages, influence * influence / growth, out=leverages[:row])
+        residuals[row], leverages[row] = residual, 1 - 1 / growth
+        self.residuals, self.leverages = residuals, leverages
         # Sherman-Morrison on the square root (Potter's form) keeps M^-1 positive definite.
         self.root = self.root - direction[:, None] * (whitened / (growth + growth**0.5))
 
