@@ -13,7 +13,8 @@ from combiner.scores import Scores
 from combiner.typing import Array
 
 PENALTIES = (0.1, 1.0)
-DOUBT = 0.5
+# A step is shrunk by 1 - DOUBT / t^2, t being the t statistic of its held-out gain.
+DOUBT = 2.0
 
 
 class Correction:
@@ -31,10 +32,22 @@ class Correction:
         y, row_weights = self.panel.standardise(reference.y), reference.row_weights
 
         options = self._options(panel, start)
-        residuals = bounded(y[:, None] - options)
-        self.shares, shares = reference.cross_fit(
-            lambda rows: convex_weights(residuals[rows], row_weights[rows])
-        )
+        errors = bounded(y[:, None] - options)
+
+        def believed(rows: Array, before: Array, after: Array) -> float:
+            saved = row_weights[rows] * (before**2 - after**2)
+            return belief(saved, reference.groups[rows], DOUBT)
+
+        def share_out(rows: Array) -> Array:
+            stay, best = (
+                np.eye(options.shape[1])[0],
+                convex_weights(errors[rows], row_weights[rows]),
+            )
+            return np.asarray(
+                stay + (best - stay) * believed(rows, errors[rows, 0], errors[rows] @ best)
+            )
+
+        self.shares, shares = reference.cross_fit(share_out)
         moved = (options * shares).sum(axis=1)
 
         inputs = context(reference.rows, panel, moved)
@@ -49,10 +62,9 @@ class Correction:
 
         def choose(rows: Array) -> Array:
             root = np.sqrt(row_weights[rows, None])
-            options, left = candidates[rows] * root, (residual[rows] * root)[:, 0]
-            gains = nnls(options, left)[0]
-            saved = left**2 - (left - options @ gains) ** 2
-            return np.asarray(gains * belief(saved, reference.groups[rows], DOUBT))
+            gains = nnls(candidates[rows] * root, (residual[rows] * root)[:, 0])[0]
+            left = residual[rows, 0]
+            return np.asarray(gains * believed(rows, left, left - candidates[rows] @ gains))
 
         self.gains, gains = reference.cross_fit(choose)
         self.trees: Trees | None = trees if self.gains.any() else None

@@ -94,7 +94,9 @@ def local_weights(packed: Array, start: Array) -> Array:
 
 
 @njit(cache=True, nogil=True, error_model="numpy", inline="always")
-def _best_on_plane(covariance: Array, active: Array, size: int, factor: Array, goal: Array) -> float:
+def _best_on_plane(
+    covariance: Array, active: Array, size: int, factor: Array, goal: Array
+) -> float:
     """Write C^-1 1 / (1' C^-1 1) for the active members into `goal`, and return its w'Cw.
 
     C = L D L'. The factor holds L below its diagonal, 1 / D on it, and L D above it.
