@@ -68,7 +68,8 @@ def test_every_built_in_model_loads_with_no_flag(name, reopened):
 
 @pytest.mark.parametrize("name", built_in("reliability"))
 def test_every_built_in_estimator_loads_with_no_flag(name, reopened):
-    model = Combiner(["gp", "tree"], **PLAIN).set_params(reliability=[name])
+    pool = ["gp" if name == "posterior_std" else "ridge", "tree"]
+    model = Combiner(pool, **PLAIN).set_params(reliability=[name])
     reopened(model.fit(TABLE, Y), TABLE)
 
 
@@ -169,6 +170,11 @@ ON_TEXT = [
 @pytest.mark.filterwarnings("ignore")
 def test_ordinary_members_load_with_no_flag(member, X, reopened):
     reopened(Combiner([member], **PLAIN).fit(X, Y), X)
+
+
+def test_a_compiled_loss_keeps_its_setting(reopened):
+    model = linear_model.TweedieRegressor(power=1.5).fit(NUMBERS, Y)
+    assert reopened(model, NUMBERS).score(NUMBERS, Y) == model.score(NUMBERS, Y)
 
 
 def test_a_pipeline_that_ends_in_a_combiner_loads_without_its_cache(reopened, tmp_path):

@@ -23,14 +23,12 @@ def tree_type() -> type:
 
 
 def is_leaf(value: Any) -> bool:
-    """Say whether skops stores the value: an array, a generator or a compiled scikit-learn part."""
+    """Say whether skops stores the value: an array, a generator or a compiled tree."""
     kind = type(value)
     if kind in (np.ndarray, np.memmap):
         return not value.dtype.hasobject
-    return (
-        kind in (bytes, np.random.RandomState, np.random.Generator, tree_type())
-        or isinstance(value, np.generic)
-        or (kind.__name__.startswith("Cy") and kind.__module__.endswith("_loss"))
+    return kind in (bytes, np.random.RandomState, np.random.Generator, tree_type()) or isinstance(
+        value, np.generic
     )
 
 

@@ -10,6 +10,7 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cache, partial
 from itertools import chain
+from pkgutil import resolve_name
 from types import MethodType
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -80,6 +81,21 @@ def _search_tree(kind: type) -> Form:
         return kind(points, leaf_size, metric, sample_weight=weights, **options)
 
     return Form(kind, split, join)
+
+
+class _CompiledLoss:
+    """Stands for scikit-learn's compiled losses, whose module's name differs between releases."""
+
+    @staticmethod
+    def split(loss: Any) -> list[Any]:
+        settings = [getattr(loss, n) for n in ("quantile", "delta", "power") if hasattr(loss, n)]
+        return [type(loss).__name__.removeprefix("Cy"), *map(float, settings)]
+
+    @staticmethod
+    def join(name: str, *settings: float) -> Any:
+        if not name.isalpha():
+            raise ValueError(f"it names an unknown loss, {name!r}.")
+        return resolve_name(f"sklearn._loss._loss:Cy{name}")(*settings)
 
 
 _CLOCK = ("hour", "minute", "second", "microsecond", "tzinfo")
@@ -159,6 +175,7 @@ FORMS = {
     "spline": Form(
         BSpline, lambda s: [s.t, np.moveaxis(s.c, 0, s.axis), s.k, s.extrapolate, s.axis], BSpline
     ),
+    "loss": Form(_CompiledLoss, _CompiledLoss.split, _CompiledLoss.join),
     "k-d tree": _search_tree(KDTree),
     "ball tree": _search_tree(BallTree),
     # What plugins have computed for some rows is keyed by ids, which mean nothing in a new process.
@@ -169,6 +186,8 @@ FORMS = {
 @cache
 def form_of(kind: type) -> str | None:
     """Return the key of the form that values of this type take, if there is one."""
+    if kind.__name__.startswith("Cy") and kind.__module__ in ("_loss", "sklearn._loss._loss"):
+        kind = _CompiledLoss
     for key, form in FORMS.items():
         if kind is form.type or (form.family and issubclass(kind, form.type)):
             return key

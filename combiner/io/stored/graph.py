@@ -58,7 +58,8 @@ class Flattener:
         if is_leaf(value):
             self.leaves.append(value)
             return self._add(["leaf", len(self.leaves) - 1])
-        if kind := form_of(type(value)):
+        exact: type = type(value)
+        if kind := form_of(exact):
             return self._add([kind, *map(self._refer, FORMS[kind].split(value))])
         if isinstance(value, np.ufunc) or (callable(value) and hasattr(value, "__qualname__")):
             return self._add(["name", name_of(value)])

@@ -36,7 +36,7 @@ def describe(model: Any, records: list[Record], rows: Any) -> dict[str, Any]:
     others = packages - set(_CORE) - {"", "builtins", "collections"}
     installed = packages_distributions() if others else {}  # It reads every installed package.
     providers = {package: installed[package][0] for package in others if package in installed}
-    types = {} if rows is None else pd.DataFrame(rows).dtypes
+    types: Any = {} if rows is None else pd.DataFrame(rows).dtypes
     return {
         "format": FORMAT,
         "columns": {str(label): str(dtype) for label, dtype in types.items()},

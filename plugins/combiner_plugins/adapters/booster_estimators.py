@@ -1,9 +1,7 @@
 """The boosting libraries' scikit-learn classes, alone or in pipelines: seeded, quiet, fileless."""
 
 from copy import copy
-from typing import Any
-
-from sklearn.base import clone
+from typing import Any, Self
 
 from combiner import Member
 from combiner.typing import Array, Table
@@ -12,12 +10,14 @@ from combiner_plugins.adapters.scikit_learn import SklearnAdapter, SklearnMember
 
 
 def calm_settings(library: str, given: dict[str, Any], seed: int) -> dict[str, Any]:
-    """Return a seed and the settings for silence, less those that the user gave by any name."""
+    """Return the settings for a seeded, silent fit, less those that the user gave by any name."""
     wanted: dict[tuple[str, ...], Any] = {("random_state", "random_seed", "seed"): seed}
     if library == "lightgbm":
         wanted["verbose", "verbosity"] = -1
         # Else LightGBM times both ways of summing and takes the faster, which changes rounding.
         wanted["force_col_wise", "force_row_wise"] = True
+        # Zero obeys OpenMP's limit, which joblib sets in workers. The default takes every core.
+        wanted["n_jobs", "num_threads", "nthread"] = 0
     elif library == "catboost":
         wanted["verbose", "silent", "logging_level", "verbose_eval"] = False
         wanted["allow_writing_files", "train_dir", "save_snapshot"] = False
@@ -42,22 +42,24 @@ def _boosters(model: Any) -> list[tuple[str, Any]]:
 
 
 class BoosterEstimatorMember(SklearnMember):
+    def unfitted(self) -> Self:
+        if _library(self.model) != "catboost":
+            return super().unfitted()
+        # `clone` fails on it once it has `cat_features`, since it copies its parameters.
+        member = copy(self)
+        member.model = type(self.model)().set_params(**self.model.get_params())
+        return member
+
     def fit_model(self, X: Table, y: Array, sample_weight: Array | None) -> Any:
-        if _library(self.model) == "catboost":
-            # `clone` fails on it once it has `cat_features`, since it copies its parameters.
-            given = self.model.get_params()
-            model = type(self.model)(given) if _is_base(self.model) else type(self.model)(**given)
-            model.set_params(**calm_settings("catboost", given, self.seed))
-            return model.fit(X, y, sample_weight=sample_weight)
-        calm = copy(self)
-        calm.model = clone(self.model)
+        calm = self.unfitted()
+        # What cloning has left as it was, such as a frozen booster, is the user's own.
+        shared = {id(booster) for _, booster in _boosters(self.model)}
         for library, booster in _boosters(calm.model):
-            booster.set_params(**calm_settings(library, booster.get_params(), self.seed))
+            if id(booster) not in shared:
+                booster.set_params(**calm_settings(library, booster.get_params(), self.seed))
+        if _library(self.model) == "catboost":
+            return calm.model.fit(X, y, sample_weight=sample_weight)
         return SklearnMember.fit_model(calm, X, y, sample_weight)
-
-
-def _is_base(model: Any) -> bool:
-    return type(model).__name__ == "CatBoost"
 
 
 class BoosterEstimatorAdapter(SklearnAdapter):
@@ -65,5 +67,7 @@ class BoosterEstimatorAdapter(SklearnAdapter):
         return not isinstance(model, type) and super().accepts(model) and bool(_boosters(model))
 
     def wrap(self, model: Any) -> Member:
-        super().wrap(model)  # It refuses classifiers.
+        if comes_from(model, "catboost", "CatBoostClassifier"):  # Older ones carry no tags.
+            raise TypeError("CatBoostClassifier is a classifier. Members must be regressors.")
+        super().wrap(model)  # It refuses the other classifiers.
         return BoosterEstimatorMember(model)

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -35,7 +34,7 @@ def first_bytes(path: Path) -> bytes:
         return file.read(128)
 
 
-def pick_columns(X: Table, names: Sequence[str] | None) -> Table:
+def pick_columns(X: Table, names: list[str] | None) -> Table:
     """Return the columns that a fitted model knows, in its order.
 
     An array, or any table for a model that knows no names, is read by position. Libraries replace

@@ -71,7 +71,7 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
         X = validate_data(self, X, reset=False, dtype=float, ensure_all_finite="allow-nan")
         # LightGBM's wrapper makes up column names, then warns that an array lacks them.
         model = getattr(self.model_, "booster_", self.model_)
-        return self.centre_ + self.unit_ * np.asarray(model.predict(X), dtype=float)
+        return np.asarray(self.centre_ + self.unit_ * model.predict(X).astype(float))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

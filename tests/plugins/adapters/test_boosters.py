@@ -130,6 +130,7 @@ def test_named_boosters_take_parameters_and_any_target(library, simulated):
 def test_catboost_keeps_its_category_columns(simulated, alone, travels):
     X, y, _, _ = simulated
     model = alone(regressor("catboost", cat_features=["town"]), X, y)
+    assert not model.pool_.members[0].unfitted().model.is_fitted()
     assert model.estimators_[0].get_cat_feature_indices() == [3]
     travels(model, X, y)
 
@@ -148,6 +149,16 @@ def test_frozen_and_prefit_estimators_stay_fitted(
     ):
         np.testing.assert_allclose(model.predict(fresh), fitted.predict(fresh))
         travels(model, fresh, target)
+
+
+@pytest.mark.extras
+def test_a_frozen_booster_inside_a_trainable_member_is_left_alone(simulated, alone):
+    X, y, fresh, target = simulated
+    fitted = regressor("xgboost").fit(X[NUMBERS], y)
+    inner = Combiner([FrozenEstimator(fitted), regressor("lightgbm")], rule="mean", reliability=[])
+    alone(inner, fresh[NUMBERS], target)
+    assert fitted.random_state is None
+    assert inner.estimators[1].random_state is None
 
 
 @pytest.mark.extras
