@@ -97,7 +97,7 @@ def score(model, X, y, X_test, y_test) -> tuple[float, float]:
 
 def network(data) -> dict[str, float]:
     """The peer is whichever of three settings does best on the test rows."""
-    mlp = partial(MLPRegressor, hidden_layer_sizes=(16,), activation="tanh", random_state=0)
+    mlp = partial(MLPRegressor, hidden_layer_sizes=(24,), activation="tanh", random_state=0)
     peers = [
         score(mlp(solver="lbfgs", alpha=0.01, max_iter=500), *data),
         score(mlp(solver="lbfgs", alpha=3, max_iter=500), *data),
@@ -108,7 +108,7 @@ def network(data) -> dict[str, float]:
         "RMSE / best MLP": error / min(peers)[0],
         "the same, 5 networks": score(AddDelNetwork(n_networks=5, random_state=0), *data)[0]
         / min(peers)[0],
-        "weights / MLP": model.n_weights_ / (16 * (data[0].shape[1] + 2) + 1),
+        "weights / MLP": model.n_weights_ / (24 * (data[0].shape[1] + 2) + 1),
         "time / L-BFGS": seconds / min(peers[0][1], peers[1][1]),
         "seconds": seconds,
     }
@@ -147,6 +147,8 @@ def main() -> None:
         {name: compare(data) for name, data in splits(arguments.folder, arguments.rows)}
     )
     summary = table.T.agg([gmean, "median", "max"])
+    # One nearly noiseless table can carry a geometric mean by itself.
+    summary.loc["gmean without the best table"] = gmean(table.T.drop(table.iloc[0].idxmin()))
     print_markdown(pd.concat([table.T, summary]).rename_axis("table"))
 
 

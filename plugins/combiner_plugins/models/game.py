@@ -22,7 +22,7 @@ MAX_COLUMNS, MAX_LAYERS, MAX_CANDIDATES = 200, 100, 100
 GROWTH_ROWS = 5000  # Of a longer table, a sample grows the network and all rows fit its output.
 PATIENCE = 4
 PENALTY = 0.3  # On a nonlinear unit's squared weights.
-CONFIDENCE = 0.5  # Standard errors by which a unit must lower the held-out error.
+CONFIDENCE = 1.0  # Standard errors by which a unit, and a layer, must lower the held-out error.
 
 # Each kind's transfer function, and its derivative given the argument and the value.
 KINDS: dict[str, tuple[Callable[[Array], Array], Callable[[Array, Array], Array]]] = {
@@ -117,20 +117,26 @@ class GameRegressor(RegressorMixin, BaseEstimator):
                 outputs = _respond(kind, weights, terms)
                 limits = np.stack([outputs[:, learn].min(axis=1), outputs[:, learn].max(axis=1)], 1)
                 outputs = np.clip(outputs, limits[:, :1], limits[:, 1:])
-                gains = residuals[held] ** 2 - (residuals - outputs)[:, held] ** 2
-                best = gains.mean(axis=1).argmax()
-                if gains[best].mean() > CONFIDENCE * gains[best].std() / np.sqrt(gains.shape[1]):
+                best = ((residuals - outputs)[:, held] ** 2).sum(axis=1).argmin()
+                if _clearly_lower((residuals - outputs[best])[held], residuals[held]):
                     residuals = residuals - outputs[best]
                     odds[sources[best][sources[best] < len(odds)]] += 0.1
                     kept.append(_unit(layer, kind, sources[best], weights[best], limits[best]))
-            failures = 0 if kept else failures + 1
+            failures += 1
+            if kept:
+                grown = _signals(signals, kept)
+                kept.append(_linear_unit(grown[:, learn], target[learn], layer))
+                grown = _signals(grown, kept[-1:])
+                if _clearly_lower((target - grown[-1])[held], (target - signals[-1])[held]):
+                    units, signals, failures = units + kept, grown, 0
             if failures == PATIENCE:
                 break
-            if kept:
-                signals = _signals(signals, kept)
-                units += [*kept, _linear_unit(signals[:, learn], target[learn], layer)]
-                signals = _signals(signals, units[-1:])
         return units
+
+
+def _clearly_lower(errors: Array, rivals: Array) -> bool:
+    gains = rivals**2 - errors**2
+    return bool(gains.mean() > CONFIDENCE * gains.std() / np.sqrt(len(gains)))
 
 
 def _unit(layer: int, kind: str, sources: Array, weights: Array, limits: Array) -> Unit:

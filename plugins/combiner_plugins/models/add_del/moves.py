@@ -17,21 +17,21 @@ from combiner_plugins.models.add_del.training import (
     kinds,
 )
 
-RETRAINING_STEPS = 8
+RETRAINING_STEPS = 5
 UNIT_CANDIDATES, UNIT_INPUTS = 64, 4
 EDGE_CANDIDATES = 150
 
 
 @dataclass
 class Moves:
-    """Proposes and trains a network's neighbours. `steps_left` bounds the work of all moves."""
+    """Proposes and trains a network's neighbours. Additions are rationed, so the search ends."""
 
     trainer: Trainer
     max_weights: int
     max_condition: float
     literal: bool
     random: np.random.RandomState
-    steps_left: int
+    additions_left: int
 
     def first(self, n_units: int, n_steps: int) -> Network:
         """Train a dense network or, if that is past the cap, one with likely edges drawn."""
@@ -57,7 +57,7 @@ class Moves:
                 return self.trainer.train(network, *start, RETRAINING_STEPS)
             if (pruned := self._if_better(network, *start)) is not None:
                 return pruned
-            batch = batch[: len(batch) // 2] if self.steps_left > 0 else []
+            batch = batch[: len(batch) // 3]
         return None
 
     def add_edges(self, network: Network) -> Network | None:
@@ -67,7 +67,7 @@ class Moves:
         present = by_unit(structure, inputs)
         absent = np.flatnonzero(~present & present[:, -1:])
         room = self.max_weights - structure.sum()
-        if not len(absent) or room < 1 or self.steps_left <= 0:
+        if not len(absent) or room < 1 or not self.additions_left:
             return None
         # The exact gain needs a product with the Jacobian, so a rough one makes a shortlist.
         slopes = 1 - forward(network.weights, inputs)[1] ** 2
@@ -84,6 +84,7 @@ class Moves:
         if not len(firsts):
             return None
         structure[ranked[firsts][:room]] = True
+        self.additions_left -= 1
         return self._if_better(network, structure, network.weights)
 
     def add_unit(self, network: Network) -> Network | None:
@@ -92,15 +93,17 @@ class Moves:
         structure, weights = network.structure.copy(), network.weights.copy()
         vacant = np.flatnonzero(~by_unit(structure, inputs)[:, -1])
         fan_in = min(UNIT_INPUTS, len(inputs) - 1, self.max_weights - structure.sum() - 2)
-        if not len(vacant) or fan_in < 1 or self.steps_left <= 0:
+        if not len(vacant) or fan_in < 1 or not self.additions_left:
             return None
-        drawn = self._draw_inputs(UNIT_CANDIDATES, fan_in)
+        in_use = abs(by_unit(weights, inputs)[:, :-2]).max(axis=0)
+        drawn = self._draw_inputs(UNIT_CANDIDATES, fan_in, in_use / (in_use.sum() + 1e-12))
         drawn = np.column_stack([drawn, np.ones(UNIT_CANDIDATES, dtype=bool)])
         candidates = self.random.normal(size=drawn.shape) * drawn
         activations = np.tanh(candidates.astype(inputs.dtype) @ inputs)
         best = self._gains(network, activations, network.alphas[OUTPUT]).argmax()
         by_unit(structure, inputs)[vacant[0]] = np.append(drawn[best], True)
         by_unit(weights, inputs)[vacant[0]] = np.append(candidates[best], 0)
+        self.additions_left -= 1
         return self._if_better(network, structure, weights)
 
     def _deletions(self, network: Network, forced: bool) -> list[tuple[int, Array]]:
@@ -137,14 +140,14 @@ class Moves:
         return np.asarray(pull**2 / (2 * (np.maximum(novelty, 0) + alpha)))
 
     def _if_better(self, network: Network, structure: Array, weights: Array) -> Network | None:
-        self.steps_left -= RETRAINING_STEPS
         trained = self.trainer.train(network, structure, weights, RETRAINING_STEPS)
         return trained if trained.criterion < network.criterion else None
 
-    def _draw_inputs(self, n_units: int, fan_in: int) -> Array:
+    def _draw_inputs(self, n_units: int, fan_in: int, favour: Array | float = 0) -> Array:
         """Draw each unit's inputs without replacement, favouring those correlated with y."""
         target = self.trainer.target
         odds = abs(self.trainer.inputs[:-1] @ target) / len(target) + 0.05
+        odds = odds / odds.sum() + favour
         waits = self.random.exponential(size=(n_units, len(odds))) / odds
         return np.asarray(waits.argsort(axis=1).argsort(axis=1) < fan_in)
 

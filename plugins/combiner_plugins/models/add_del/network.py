@@ -27,15 +27,15 @@ class AddDelNetwork(RegressorMixin, BaseEstimator):
 
     Parameters
     ----------
-    n_hidden : int, default=16
+    n_hidden : int, default=24
         The most hidden units.
     n_networks : int, default=1
         Networks from this many random starts are averaged.
     max_weights : int, default=300
         The cap on a network's weights: at least `3 * n_hidden + 1` and at most 1,000. A short
         table lowers it to a quarter of the rows, but not below `4 * n_hidden + 1`.
-    complexity : float, default=1
-        The price of a weight, in units of ln(n_rows) / 2.
+    complexity : float, default=0.6
+        The price of a weight, in units of ln(max(n_rows, n_columns ** 3)) / 2.
     max_condition : float, default=inf
         Delete weights until Belsley's index is within this. It costs much accuracy.
     deletion : {"cost", "literal"}, default="cost"
@@ -44,8 +44,8 @@ class AddDelNetwork(RegressorMixin, BaseEstimator):
         The source of `covariances_`, and so of the posterior standard deviation.
     n_subsamples : int, default=10
     max_cycles : int, default=5
-    max_steps : int, default=160
-        Training steps after which the search adds nothing more and stops at its next failure.
+    max_additions : int, default=12
+        The most tries at adding a batch of edges or a unit, in all cycles together.
     tol : float, default=1e-3
         The least fall in the criterion that counts.
     random_state : int or RandomState, optional
@@ -65,17 +65,17 @@ class AddDelNetwork(RegressorMixin, BaseEstimator):
 
     def __init__(
         self,
-        n_hidden: int = 16,
+        n_hidden: int = 24,
         *,
         n_networks: int = 1,
         max_weights: int = 300,
-        complexity: float = 1.0,
+        complexity: float = 0.6,
         max_condition: float = np.inf,
         deletion: str = "cost",
         covariance: str = "hessian",
         n_subsamples: int = 10,
         max_cycles: int = 5,
-        max_steps: int = 160,
+        max_additions: int = 12,
         tol: float = 1e-3,
         random_state: Any = None,
     ) -> None:
@@ -88,7 +88,7 @@ class AddDelNetwork(RegressorMixin, BaseEstimator):
         self.covariance = covariance
         self.n_subsamples = n_subsamples
         self.max_cycles = max_cycles
-        self.max_steps = max_steps
+        self.max_additions = max_additions
         self.tol = tol
         self.random_state = random_state
 
@@ -96,7 +96,7 @@ class AddDelNetwork(RegressorMixin, BaseEstimator):
         """Select and train the networks on finite numeric X of shape (n_rows, n_columns)."""
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         check_options(self, len(y))
-        for name in ("n_hidden", "n_networks", "max_steps"):
+        for name in ("n_hidden", "n_networks", "max_additions"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
         if self.max_weights <= 3 * self.n_hidden:
             raise ValueError("A unit needs three weights: raise max_weights or lower n_hidden.")
@@ -104,7 +104,9 @@ class AddDelNetwork(RegressorMixin, BaseEstimator):
         # Single precision halves the cost of J'J, which is most of the work.
         inputs = self._inputs(X).astype(np.float32, order="C")
         target = self.scaling_.target(y).astype(np.float32).astype(float)
-        trainer = Trainer(inputs, target, edge_cost=self.complexity * np.log(len(y)) / 2)
+        # The best of many useless inputs gains about ln(n), so an edge must cost about as much.
+        edge_cost = self.complexity * np.log(max(len(y), len(self.scaling_.columns_) ** 3)) / 2
+        trainer = Trainer(inputs, target, edge_cost)
         random = check_random_state(self.random_state)
         searches = [self._search(trainer, random) for _ in range(self.n_networks)]
         networks = [network for network, _ in searches]
@@ -149,7 +151,7 @@ class AddDelNetwork(RegressorMixin, BaseEstimator):
             max_condition=self.max_condition,
             literal=self.deletion == "literal",
             random=random,
-            steps_left=self.max_steps,
+            additions_left=self.max_additions,
         )
         phases = [
             Phase("del", moves.delete_edges, prunes=True),

@@ -55,7 +55,7 @@ def add_del(
         return model.criterion < rival.criterion - tol
 
     def note(move: str, model: Model) -> None:
-        distance = np.count_nonzero(model.structure != origin)
+        distance = int(np.count_nonzero(model.structure != origin))
         steps.append((cycle, move, model.structure, model.criterion, model.condition, distance))
 
     steps: list[tuple[int, str, Array, float, float, int]] = []

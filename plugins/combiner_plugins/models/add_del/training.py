@@ -16,6 +16,8 @@ from combiner_plugins.models.add_del.belsley import condition_index
 from combiner_plugins.models.add_del.scaling import blocks
 
 INPUT, BIAS, OUTPUT = range(3)  # Each kind of weight has its own prior precision.
+# Each alpha is estimated as if this many more weights, of this sum of squares, had been seen.
+PRIOR_COUNT, PRIOR_SQUARES = 10, 3
 CONVERGED = 0.05  # The fall in S, in nats, below which training stops.
 
 
@@ -118,7 +120,7 @@ class Trainer:
                 # gamma: how far the data rather than the prior determine each weight.
                 gamma = 1 - prior * _inverse(beta * gram + np.diag(prior)).diagonal()
                 sizes = np.bincount(kind, weights[edges] ** 2, 3)
-                alphas = (np.bincount(kind, gamma, 3) + 1) / (sizes + 1)
+                alphas = (np.bincount(kind, gamma, 3) + PRIOR_COUNT) / (sizes + PRIOR_SQUARES)
                 beta = max(n_rows - gamma.sum(), 1) / (residuals @ residuals + 1e-10 * n_rows)
             if gain < CONVERGED and step >= 2:
                 break
