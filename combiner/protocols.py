@@ -14,7 +14,7 @@ class Adapter(Protocol):
     """Wraps one library's models as members.
 
     An adapter may also have `open(path)`, which returns the model saved there, or None if the
-    file is not its kind.
+    file is not its kind, and `storable(model)`, which returns a stand-in that `save` can write.
     """
 
     def accepts(self, model: Any) -> bool: ...

@@ -40,6 +40,7 @@ class Calibration:
 
     def interval(self, prediction: Array, spread: Spread, confidence_level: float) -> Array:
         reach = conformal_quantile(self.scores, confidence_level)
-        return np.column_stack(
-            [prediction - reach * spread.below, prediction + reach * spread.above]
-        )
+        steps = reach * np.column_stack([-spread.below, spread.above])
+        # A target whose score ties with the quantile stays inside, whatever the rounding.
+        margin = 2 * np.finfo(float).eps * (np.abs(steps) + np.abs(prediction)[:, None])
+        return np.asarray(prediction[:, None] + steps + margin * [-1, 1])

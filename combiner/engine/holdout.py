@@ -115,7 +115,7 @@ def _own_fold(
     padding = foreign[: max(0, MIN_REFERENCE_ROWS - len(own))]
     train = np.concatenate([own, padding])
     known = reference.take(train)
-    shuffled = reference.residuals[foreign[::-1][: len(padding)]]
+    shuffled = reference.residuals[np.roll(foreign, 1)[: len(padding)]]
     known.predictions[len(own) :] = reference.y[padding, None] - shuffled
     return train, known
 

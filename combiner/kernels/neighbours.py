@@ -1,7 +1,7 @@
 """Exact nearest neighbours, in memory that does not grow with queries times rows."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numba import njit
@@ -29,6 +29,10 @@ class Neighbours:
 
     def __getstate__(self) -> dict[str, object]:
         return {"points": self.points, "metric": self.metric}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Compiled code trusts the search structure, so a file must not be able to supply one.
+        self.points, self.metric = state["points"], state["metric"]
 
     def query(self, queries: Array, k: int) -> tuple[Array, Array]:
         """Return the distances and positions of each query's k nearest points, nearest first."""

@@ -1,0 +1,15 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test
+
+demo: .venv/installed
+	$(BIN)/python examples/combine_an_ensemble.py build/report.html
+
+test: .venv/installed
+	$(BIN)/python -m pytest -n auto
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[test]"
+	touch $@

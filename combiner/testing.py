@@ -1,0 +1,117 @@
+"""Conformance checks for plugin authors. Each takes a name or an instance, and raises if it fails.
+
+They run the plugin inside a real `Combiner` on small simulated tables.
+"""
+
+import pickle
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.linear_model import BayesianRidge
+from sklearn.tree import DecisionTreeRegressor
+
+from combiner.engine.estimator import Combiner
+from combiner.engine.specs import build
+from combiner.typing import Array, Table
+
+__all__ = ["check_adapter", "check_model", "check_reliability_estimator", "check_rule"]
+
+TRAINING_ROWS = 80
+
+
+def check_model(model: Any) -> None:
+    """Check that a model serves as a member: finite, repeatable, and better than the mean."""
+    for name, X, y in _tables():
+        combiner = Combiner([model], rule="mean", reliability=[], cv=3, random_state=0)
+        predictions = _check(combiner, Combiner.predict, name, X, y)
+        _require(np.isfinite(predictions).all(), f"On {name}, some predictions are not finite.")
+        if name == "plain numbers":
+            error = np.mean((predictions - y[TRAINING_ROWS:]) ** 2)
+            _require(error < y.var(), "The model is no better than the mean on a simple table.")
+
+
+def check_reliability_estimator(estimator: Any) -> None:
+    """Check the scores' shape, that they are repeatable, and that awkward tables do no harm."""
+    for name, X, y in _tables():
+        combiner = Combiner(_members(), reliability=[estimator], rule="mean", cv=3, random_state=0)
+        scores = _check(combiner, Combiner.predict_reliability, name, X, y)
+        _require(not np.isinf(scores).any(), f"On {name}, some scores are infinite.")
+        _require(not np.isnan(scores).all(), f"On {name}, every score is NaN.")
+
+
+def check_rule(rule: Any) -> None:
+    """Check that the weights are shares, are repeatable, and do not depend on the units of y."""
+    for name, X, y in _tables():
+        combiner = Combiner(_members(), rule=rule, cv=3, random_state=0)
+        weights = _check(combiner, Combiner.predict_weights, name, X, y)
+        if name == "plain numbers":
+            rescaled = clone(combiner).fit(X[:TRAINING_ROWS], 1024 * y[:TRAINING_ROWS])
+            message = "The weights change with the units of y."
+            other = rescaled.predict_weights(X[TRAINING_ROWS:])
+            assert_allclose(other, weights, atol=0.01, err_msg=message)
+
+
+def check_adapter(adapter: Any, model: Any, X: Table, y: Array) -> None:
+    """Check an adapter with a model that it accepts, and rows that the model can take."""
+    adapter = build("adapter", adapter, ("accepts", "wrap"))
+    _require(adapter.accepts(model), "The adapter does not accept the model.")
+    _require(not adapter.accepts(object()), "The adapter accepts anything, even object().")
+    member = adapter.wrap(model)
+    if member.column is not None:
+        return
+    fitted = member.refit(X, y) if member.trainable else member
+    predictions = fitted.checked_predict(X)
+    _require(np.isfinite(predictions).all(), "Some predictions are not finite.")
+    if member.trainable:
+        member.refit(X, np.asarray(y)[::-1])
+        assert_allclose(fitted.checked_predict(X), predictions, err_msg="A refit changed another.")
+
+
+def _check(
+    combiner: Combiner, method: Callable[[Combiner, Table], Any], name: str, X: Table, y: Array
+) -> Array:
+    """Fit on one table, check what holds for every kind of plugin, and return the output."""
+
+    def output(model: Combiner, rows: Table) -> Array:
+        return np.asarray(method(model, rows), dtype=float)
+
+    training, fresh = (X[:TRAINING_ROWS], y[:TRAINING_ROWS]), X[TRAINING_ROWS:]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        result = output(combiner.fit(*training), fresh)
+        others = {
+            "the same seed gives another result": output(clone(combiner).fit(*training), fresh),
+            "pickling changes the result": output(pickle.loads(pickle.dumps(combiner)), fresh),
+            "a row's result depends on the other rows": np.concatenate(
+                [output(combiner, fresh[:1]), output(combiner, fresh[1:][::-1])[::-1]]
+            ),
+        }
+    for fault, other in others.items():
+        assert_allclose(other, result, rtol=1e-5, atol=1e-8, err_msg=f"On {name}, {fault}.")
+    return result
+
+
+def _require(condition: Any, message: str) -> None:
+    if not condition:
+        raise AssertionError(message)
+
+
+def _members() -> list[Any]:
+    return [BayesianRidge(), DecisionTreeRegressor(min_samples_leaf=5)]
+
+
+def _tables() -> Iterator[tuple[str, Table, Array]]:
+    random = np.random.default_rng(0)
+    X = random.normal(size=(TRAINING_ROWS + 12, 3))
+    y = 2 * X[:, 0] + np.abs(X[:, 1]) + random.normal(0, 0.2, len(X))
+    yield "plain numbers", X, y
+    mixed = pd.DataFrame({"size": X[:, 0], "gappy": np.where(X[:, 2] > 1, np.nan, X[:, 1])})
+    yield "text and gaps", mixed.assign(kind=np.where(X[:, 2] > 0, "a", "b")), y
+    repeated = np.arange(len(X)) % 20
+    yield "duplicated rows", X[repeated], y[repeated]
+    yield "a constant target", X, np.full(len(X), 5.0)

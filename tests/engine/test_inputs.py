@@ -1,0 +1,102 @@
+"""Awkward tables and targets, under the default rule."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
+from sklearn.multioutput import MultiOutputRegressor
+
+from combiner import Combiner
+
+
+def combiner(members=("ridge", "tree"), **options):
+    return Combiner(members and list(members), random_state=0, **options)
+
+
+AWKWARD = {
+    "constant target": lambda X, y: (X, np.full(len(y), 3.0)),
+    "zero target": lambda X, y: (X, np.zeros(len(y))),
+    "two-valued target": lambda X, y: (X, y > 1.5),
+    "constant columns": lambda X, y: (np.ones_like(X), y),
+    "a missing column": lambda X, y: (np.c_[X, np.full(len(y), np.nan)], y),
+    "more columns than rows": lambda X, y: (np.random.default_rng(0).random((35, 80)), y[:35]),
+    "ten rows": lambda X, y: (X[:10], y[:10]),
+    "all rows twice": lambda X, y: (np.vstack([X, X]), np.tile(y, 2)),
+    "a wild target": lambda X, y: (X, np.append(y[1:], 1e12)),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("members", [("ridge", "tree"), ("ridge", "ridge"), ("tree",), None])
+@pytest.mark.parametrize("case", AWKWARD)
+def test_awkward_tables_give_finite_answers(curve, case, members):
+    X, y = AWKWARD[case](curve[0][:50], curve[1][:50])
+    table = combiner(members).fit(X, y).predict_table(X, weights=True)
+    assert np.isfinite(table).all(axis=None)
+    assert (table.lower <= table.prediction).all() and (table.prediction <= table.upper).all()
+    assert_allclose(table.filter(like="weight_").sum(axis=1), 1)
+    if not np.ptp(y.astype(float)):
+        assert_allclose(table.prediction, y, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["float32", "int64", "Int64", "Float64", "int64[pyarrow]", object]
+)
+def test_any_type_of_number_gives_the_same_result(curve, dtype):
+    X, y = pd.DataFrame((10 * curve[0][:60]).round()), curve[1][:60]
+    typed = X.astype(int).astype(dtype)
+    before = typed.copy()
+    assert_allclose(combiner().fit(typed, y).predict(typed), combiner().fit(X, y).predict(X))
+    pd.testing.assert_frame_equal(typed, before)
+
+
+def test_read_only_arrays_work(curve):
+    X, y, _ = curve
+    X.flags.writeable = y.flags.writeable = False
+    assert combiner().fit(X, y).score(X, y) > 0.9
+
+
+def test_a_series_is_read_by_position(mixed_table):
+    X, y = mixed_table
+    relabelled = y.set_axis(y.index[::-1])
+    assert_allclose(combiner().fit(X, relabelled).predict(X), combiner().fit(X, y).predict(X))
+
+
+def test_columns_must_match_but_a_new_category_works(mixed_table):
+    X, y = mixed_table
+    model = combiner().fit(X, y)
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(X[X.columns[::-1]])
+    with pytest.raises(ValueError, match="missing:\n- town"):
+        model.predict(X.drop(columns="town"))
+    with pytest.raises(ValueError, match="'size' must hold numbers"):
+        model.predict(X.assign(size="large"))
+    assert np.isfinite(model.predict(X.assign(town="elsewhere", gappy=None))).all()
+
+
+def test_bad_input_is_refused_with_its_cause(curve):
+    X, y, _ = curve
+    for arguments, message in [
+        ((X, np.append(y[1:], np.nan)), "y contains NaN"),
+        ((X, np.c_[y, y]), "MultiOutputRegressor"),
+        ((X, y[1:]), "200 rows but y has 199"),
+        ((sparse.csr_array(X), y), "Sparse input"),
+        ((pd.DataFrame({"a": np.inf, "b": y}), y), "'a' holds infinity"),
+        ((pd.DataFrame(X, columns=list("aab")), y), "several columns named"),
+        ((np.zeros((2, 10_001)), y[:2]), "limit is 10,000"),
+        ((X, y, -np.ones(len(y))), "Negative values"),
+        ((X, y, None, [None] * len(y)), "groups is missing"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=message):
+            combiner().fit(*arguments)
+
+
+def test_a_column_of_targets_is_accepted_and_several_work_when_wrapped(curve):
+    X, y, fresh = curve
+    expected = combiner().fit(X, y).predict(fresh)
+    with pytest.warns(DataConversionWarning):
+        assert_allclose(combiner().fit(X, y[:, None]).predict(fresh), expected)
+    both = MultiOutputRegressor(combiner()).fit(X, np.c_[y, -y]).predict(fresh)
+    assert_allclose(both[:, 0], expected)

@@ -1,0 +1,197 @@
+"""What may be a member, what it receives, and what happens when it misbehaves."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+
+from combiner import Column, Combiner, make_model
+from combiner.engine import crossfit
+
+
+def quick(members, **options):
+    return Combiner(members, **{"rule": "global", "random_state": 0} | options)
+
+
+class Broken(RegressorMixin, BaseEstimator):
+    def fit(self, X, y):
+        raise RuntimeError("out of order")
+
+    def predict(self, X):
+        raise AssertionError
+
+
+class Plain:
+    def fit(self, X, y):
+        self.mean = np.mean(y)
+
+    def predict(self, X):
+        return np.full(len(X), self.mean)
+
+
+def test_held_out_predictions_equal_scikit_learns(curve):
+    X, y, fresh = curve
+    folds, members = KFold(4, shuffle=True, random_state=3), [Ridge(), KNeighborsRegressor()]
+    model = quick(members, cv=folds).fit(X, y)
+    held_out = model.blend_.held_out
+    for position, member in enumerate(members):
+        expected = cross_val_predict(member, X, y, cv=folds)
+        assert_allclose(held_out.predictions[:, position], expected[held_out.positions])
+        assert_allclose(model.estimators_[position].predict(fresh), member.fit(X, y).predict(fresh))
+
+
+def test_every_kind_of_member_mixes(curve):
+    X, y, _ = curve
+    table = pd.DataFrame(X, columns=["a", "b", "c"]).assign(given=X[:, 0])
+    frozen = FrozenEstimator(Ridge().fit(table[["a", "b", "c"]][:50], y[:50]))
+    members = ["knn", Plain(), Column("given"), ("f", lambda X: X["a"]), ("frozen", frozen)]
+    model = quick(members).fit(table[50:], y[50:])
+    assert list(model.named_estimators_) == ["knn", "plain", "given", "f", "frozen"]
+    parts = model.explain(table[:1]).set_index("member")["prediction"]
+    assert_allclose(parts[["plain", "given", "f"]], [y[50:].mean(), X[0, 0], X[0, 0]])
+    assert not hasattr(members[1], "mean")
+
+
+def test_a_prediction_column_is_nobodys_feature(curve):
+    X, y, _ = curve
+    model = quick([Column(1), LinearRegression()]).fit(np.c_[X[:, 0], y + X[:, 2], X[:, 1]], y)
+    assert_allclose(model.estimators_[1].coef_, LinearRegression().fit(X[:, :2], y).coef_)
+
+
+def test_a_column_that_is_absent_or_off_scale_is_named(curve):
+    X, y, _ = curve
+    table = pd.DataFrame({"a": X[:, 0], "cents": 100 * y})
+    with pytest.raises(ValueError, match="reads the column 'euros'"):
+        quick([Column("euros")]).fit(table, y)
+    with pytest.warns(UserWarning, match="'cents' is far off the scale"):
+        quick([Column("cents"), "ridge"]).fit(table, y)
+
+
+def test_a_frozen_tree_on_its_own_rows_is_warned_of(curve):
+    X, y, _ = curve
+    tree = FrozenEstimator(DecisionTreeRegressor().fit(X, y))
+    with pytest.warns(UserWarning, match="'grown' reproduces y exactly.*seen these rows"):
+        quick([("grown", tree), "ridge"]).fit(X, y)
+
+
+def test_fitted_members_stay_fitted_through_clone_and_search(curve):
+    X, y, _ = curve
+    ridge = Ridge().fit(X[:80], y[:80])
+    model = quick([("r", ridge), KNeighborsRegressor().fit(X[:80], y[:80])], cv="prefit")
+    assert_allclose(clone(model).fit(X[80:], y[80:]).estimators_[0].coef_, ridge.coef_)
+    search = GridSearchCV(model, {"rule": ["best", "mean"]}, cv=2, error_score="raise")
+    assert_allclose(search.fit(X[80:], y[80:]).best_estimator_.estimators_[0].coef_, ridge.coef_)
+    with pytest.raises(ValueError, match="'r': it is used as it is"):
+        model.set_params(r__alpha=3)
+    with pytest.raises(ValueError, match="refits the members"):
+        model.set_params(reliability=["bagv"]).fit(X[80:], y[80:])
+
+
+@pytest.mark.parametrize("member", ["ridge", Ridge()])
+def test_nested_parameters_reach_a_member_and_leave_the_original(curve, member):
+    X, y, _ = curve
+    model = quick([member])
+    search = GridSearchCV(model, {"ridge__alpha": [1e5, 0.5]}, cv=2).fit(X, y)
+    assert search.best_estimator_.named_estimators_.ridge.alpha == 0.5
+    assert search.best_estimator_.get_params()["ridge__alpha"] == 0.5
+    assert model.estimators == [member] and getattr(member, "alpha", 1) == 1
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_member_without_a_number_gets_no_weight_there(curve, bad):
+    X, y, fresh = curve
+    members = [("patchy", lambda X: np.where(X[:, 2] > 0, bad, X[:, 0])), "knn"]
+    with pytest.warns(UserWarning, match="'patchy' on") as at_fit:
+        model = Combiner(members, random_state=0).fit(X, y)
+    with pytest.warns(UserWarning, match="'patchy' on") as at_predict:
+        table = model.predict_table(fresh, weights=True)
+    assert len(at_fit) == len(at_predict) == 1
+    assert (table["weight_patchy"][fresh[:, 2] > 0] == 0).all()
+    assert np.isfinite(table).all(axis=None)
+    with pytest.raises(ValueError, match="nothing to combine"):
+        quick(members[:1]).fit(X, y)
+
+
+def test_a_failing_member_is_named_or_dropped_from_the_default_pool(curve, monkeypatch):
+    X, y, _ = curve
+    with pytest.raises(ValueError, match=r"'mine' failed to fit.*out of order"):
+        quick([("mine", Broken()), "ridge"]).fit(X, y)
+    monkeypatch.setattr(crossfit, "default_pool", lambda *_: [Broken(), "ridge"])
+    with pytest.warns(UserWarning, match="'broken' failed to fit"):
+        assert list(quick(None).fit(X, y).named_estimators_) == ["ridge"]
+
+
+def test_a_column_vector_is_accepted_and_a_wrong_length_refused(curve):
+    X, y, fresh = curve
+    assert_allclose(quick([lambda X: X[:, :1]]).fit(X, y).predict(fresh), fresh[:, 0])
+    for wrong in (lambda X: X[:1, 0], lambda X: 1.0, lambda X: X[:, :2]):
+        with pytest.raises(ValueError, match="one number a row"):
+            quick([wrong]).fit(X, y)
+
+
+def test_each_member_gets_the_input_that_it_can_take(mixed_table):
+    X, y = mixed_table
+    by_name = make_pipeline(
+        make_column_transformer((OneHotEncoder(), ["town"]), ("passthrough", ["size"])), Ridge()
+    )
+    members = [("by_name", by_name), ("bare", Ridge()), "ridge", ("made", make_model("ridge"))]
+    model = quick(members).fit(X, y)
+    assert list(model.named_estimators_.by_name.feature_names_in_) == list(X.columns)
+    assert_allclose(model.named_estimators_.bare.coef_, model.named_estimators_.ridge.coef_)
+    assert_allclose(model.named_estimators_.made.coef_, model.named_estimators_.ridge.coef_)
+    assert model.predict_weights(X).index.equals(X.index)
+    assert model.score(X, y) > 0.98
+
+
+def test_a_member_that_writes_into_its_input_harms_nobody(curve):
+    X, y, fresh = curve
+    X, fresh, before = 10 + X, 10 + fresh, 10 + fresh
+    careless = make_pipeline(StandardScaler(copy=False), Ridge())
+    model = quick([careless, LinearRegression()], rule="mean").fit(X, y)
+    alone = [clone(m).fit(X.copy(), y).predict(fresh.copy()) for m in model.estimators]
+    assert_allclose(model.predict(fresh), np.mean(alone, axis=0))
+    assert_allclose(fresh, before)
+
+
+def test_sample_weights_go_wherever_they_can(curve):
+    X, y, _ = curve
+    weights = np.random.default_rng(0).uniform(0.1, 5, len(y))
+    members = [("pipe", make_pipeline(Ridge())), ("near", KNeighborsRegressor()), Plain()]
+    with pytest.warns(UserWarning, match=r"\['near', 'plain'\]") as caught:
+        model = quick(members).fit(X, y, sample_weight=weights)
+    assert len(caught) == 1
+    assert_allclose(model.estimators_[0][0].coef_, Ridge().fit(X, y, weights).coef_)
+
+
+def test_rows_of_weight_zero_are_dropped_before_folding(curve):
+    X, y, fresh = curve
+    kept, model = np.arange(len(y)) % 3 > 0, Combiner(["ridge", "tree"], random_state=0)
+    weighted = clone(model).fit(X, np.where(kept, y, 1e6), sample_weight=kept)
+    assert_allclose(weighted.predict_table(fresh), model.fit(X[kept], y[kept]).predict_table(fresh))
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ([], "at least one model"),
+        ("ridge", "must be a list"),
+        ([3], "No adapter accepts"),
+        ([Ridge], "No adapter accepts"),
+        ([LogisticRegression()], "is a classifier"),
+        ([("a", "ridge"), ("a", "knn")], "Names must differ"),
+        ([("combination", "ridge")], "results use that name"),
+        (["ridge"] * 201, "limit is 200"),
+    ],
+)
+def test_a_bad_pool_is_refused(curve, members, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        quick(members).fit(*curve[:2])

@@ -1,0 +1,93 @@
+"""The built-in plugins pass the conformance checks, and faulty ones do not."""
+
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import Ridge
+
+from combiner import Column, testing
+from combiner.registry import plugins
+
+# These refit the members hundreds of times, or train slowly.
+SLOW = {
+    "sevar",
+    "sebias",
+    "bagv",
+    "lcv",
+    "mlp",
+    "boosting",
+    "forest",
+    "catboost",
+    "xgboost",
+    "game",
+}
+
+
+def built_in(kind):
+    names = [e.plugin.name for e in plugins().entries if (e.kind, e.provider) == (kind, "combiner")]
+    return [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in names]
+
+
+@pytest.mark.parametrize("name", built_in("model"))
+def test_models(name):
+    testing.check_model(name)
+
+
+@pytest.mark.parametrize("name", built_in("reliability"))
+def test_reliability_estimators(name):
+    testing.check_reliability_estimator(name)
+
+
+@pytest.mark.parametrize("name", built_in("rule"))
+def test_rules(name):
+    testing.check_rule(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [
+        ("sklearn", Ridge()),
+        ("object", Ridge()),
+        ("function", lambda X: X[:, 0]),
+        ("column", Column(0)),
+    ],
+)
+def test_adapters(name, model, curve):
+    testing.check_adapter(name, model, *curve[:2])
+
+
+class Faulty(BaseEstimator):
+    def __init__(self, output):
+        self.output = output
+
+    def fit(self, *_):
+        return self
+
+    def estimate(self, rows, scores=None):
+        return self.output(rows.predictions)
+
+    weights = estimate
+
+
+def centred(predictions):
+    return predictions - predictions.mean()
+
+
+def in_units(predictions):
+    return 1 + np.abs(predictions) * [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("check", "plugin", "message"),
+    [
+        (testing.check_reliability_estimator, Faulty(centred), "depends on the other rows"),
+        (testing.check_reliability_estimator, Faulty(np.transpose), "returned shape"),
+        (testing.check_rule, Faulty(np.negative), "negative"),
+        (testing.check_rule, Faulty(in_units), "units of y"),
+        (testing.check_model, DummyRegressor(strategy="constant", constant=9), "no better"),
+    ],
+)
+def test_faults_are_found(check, plugin, message):
+    with pytest.raises((AssertionError, ValueError), match=message):
+        check(plugin)
