@@ -13,7 +13,7 @@ def plugins(plugin: tuple[str, ...]) -> None:
     from combiner import registry
 
     found = registry.plugins()
-    rows = [
+    rows: list[tuple[str, ...]] = [
         (kind, entry.plugin.name, entry.provider, entry.plugin.summary)
         for kind in registry.HOOKS
         for entry in found.entries

@@ -15,7 +15,7 @@ from combiner.cli.terminal import note
 from combiner.io.options import ReadingOptions
 
 
-@click.command()
+@click.command(short_help="Predict each row of a table, with its error and interval.")
 @click.argument("model", type=EXISTING_FILE)
 @click.argument("table", type=TABLE)
 @click.option(

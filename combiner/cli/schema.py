@@ -60,7 +60,9 @@ class Schema:
     @classmethod
     def of_table(cls, table: TableReader, X: pd.DataFrame, target: str) -> Self:
         features = {name: table.types[name] for name in X.columns}
-        values = {name: X[name].dropna().unique() for name in X if features[name].kind == TEXT}
+        values = {
+            n: X[n].dropna().unique() for n, column in features.items() if column.kind == TEXT
+        }
         layout = table.grid.layout
         return cls(
             features,

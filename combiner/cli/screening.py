@@ -13,11 +13,13 @@ from combiner.io.names import listed
 
 _FEWEST_ROWS = 5  # In fewer, anything may be unique or rise by one.
 _ID_NAME = re.compile(r"(?i:(\b|_)(id|key|index|no|nr|number|code)(\b|_))|[a-z]I[Dd]$")
+_DATE_NAME = re.compile(r"(?i:(\b|_)(date|datum|day|time|datetime|timestamp)(\b|_))|[a-z]Date$")
 
 _EMPTY = "Left out, as empty: {}."
 _TEXT_ID = "Left out, as text that differs in every row, like an ID: {}."
 _INDEX = "Left out, as row numbers without a name: {}."
 _NUMBER_ID = "Used as a feature, but looks like a row number or an ID (see --ignore): {}."
+_SERIAL = "Read as numbers, but looks like dates (see --dates): {}."
 _COPY = "Used as a feature, but looks like a copy of the target (see --ignore): {}."
 
 
@@ -45,6 +47,11 @@ def _examine(column: "pd.Series[Any]", y: "pd.Series[Any]", is_unnamed: bool) ->
     with np.errstate(all="ignore"):
         if abs(np.corrcoef(values, target)[0, 1]) > 0.99999:
             return _COPY
+    # A spreadsheet's count of days, or yyyymmdd, from 1950 to 2100.
+    if _DATE_NAME.search(str(column.name)) and any(
+        cells.between(*span).all() for span in ((18_264, 73_051), (19_500_101, 21_000_101))
+    ):
+        return _SERIAL
     if not (values == values.round()).all() or not cells.is_unique:
         return None
     if is_unnamed:

@@ -60,7 +60,7 @@ def one_line_messages() -> Iterator[None]:
     """Show each warning once, as a note, and turn bad input into a `Refusal`."""
     shown = set()
 
-    def show(message: Warning | str, *_: Any) -> None:
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
         if str(message) not in shown:
             shown.add(str(message))
             note(f"Note: {message}")

@@ -19,7 +19,7 @@ _GAP = re.compile(
 )
 FLAGS = {"true": 1.0, "false": 0.0}
 _LONGEST_VALUE = 400  # A float written out in full; the patterns never see a longer cell.
-SPACES = " \t\r\n\0\xa0\u2007\u202f\u3000\u200b\ufeff"
+SPACES = " \t\r\n\0\x1a\xa0\u2007\u202f\u3000\u200b\ufeff"
 
 
 class Kind(Enum):

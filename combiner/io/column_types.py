@@ -27,13 +27,17 @@ def infer_kind(survey: Survey) -> str:
     """Say whether a column holds numbers, dates or text. A stray cell is refused."""
     numbers, dates, flags = survey.count(*_NUMBERS), survey.count(*_DATES), survey.count(Kind.FLAG)
     filled = numbers + dates + flags + survey.count(Kind.TEXT)
-    if survey.is_stored_text:
-        return TEXT
     if dates and 2 * dates >= filled:
         _refuse_stray(survey, "dates", Kind.TEXT, Kind.FLAG)
         return DATE
     # Digits such as 007 are codes, unless the column also has decimals.
-    if survey.count(Kind.CODE) and not survey.first(*set(Marks) - {Marks.NONE}):
+    if (code := survey.first(Kind.CODE)) and not survey.first(*set(Marks) - {Marks.NONE}):
+        if numbers == filled:
+            warnings.warn(
+                f"Column {survey.name!r} is read as text, for its codes such as {code.text!r}; "
+                "--numeric reads it as numbers.",
+                stacklevel=2,
+            )
         return TEXT
     # "12 kg" counts as a number only if nearly every cell is in kilograms; "2nd" is a word.
     has_one_unit = len(survey.units()) == 1 and numbers >= 0.9 * filled

@@ -16,13 +16,15 @@ _DAYS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
-        r"(?P<year>\d{4})-(?P<month>\d\d)",
+        r"(?P<year>\d{4})[-/](?P<month>\d\d)",
+        r"(?P<month>\d\d)/(?P<year>\d{4})",
         rf"(?P<first>\d\d?)(?P<mark>[-/])(?P<second>\d\d?)(?P=mark){_YEAR}",
         r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
         r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
         rf"{_DAY}[- /]?{_NAME}[- /,]*{_YEAR}",
         rf"{_NAME}[- ]{_DAY}(?:, ?|[- ]){_YEAR}",
         rf"{_NAME}[- ](?P<year>\d{{4}})",
+        rf"{_NAME}-(?P<year>\d\d)",
         rf"(?P<year>\d{{4}})[- ]{_NAME}[- ]{_DAY}",
     )
 ]

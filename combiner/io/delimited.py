@@ -72,7 +72,9 @@ def _parse_tidy(block: str, separator: str, width: int) -> list[pa.Array] | None
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
         )
         if table.columns[-1][-1].as_py() == "":
             return [column.chunk(0)[:-1] for column in table.combine_chunks().columns]

@@ -1,6 +1,7 @@
 """Find the table among a file's rows: below any title, with or without a header and units."""
 
 import re
+import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -44,6 +45,11 @@ def find_layout(sample: Rows, options: ReadingOptions, expected: Collection[str]
     if not (is_header if options.header is None else options.header):
         return Layout(None, body.width, top, titles, body.margin)
     header = _fit_header(rows[top], body)
+    if 1 < len(header) == body.width - 1 and body.has_row_names:  # As R writes it.
+        warnings.warn(
+            "The header is one name short, so column 1 is taken as row names.", stacklevel=2
+        )
+        header = ["", *header]
     header += [""] * (body.width - len(header))
     has_units = top + 1 in rows and top + 1 != max(rows) and body.is_units(rows[top + 1])
     margin = 0 if header[-1] else min(body.margin, 1)
@@ -77,7 +83,8 @@ class _Body:
     def is_full(self, row: Sequence[str]) -> bool:
         """Say whether a row spans the table, as titles and "Source:" lines do not."""
         filled = [cell for cell in row if cell]
-        return 2 * len(filled) > len(self.used) and not filled[0].endswith(":")
+        n_named = len(filled) + (len(row) == 2 and not row[0])  # An index has no name.
+        return 2 * n_named > len(self.used) and not filled[0].endswith(":")
 
     def tally(self, row: Sequence[str]) -> tuple[int, int]:
         """Count the values and the words that a row has in the columns of numbers and dates."""
@@ -89,6 +96,9 @@ class _Body:
         return counts_up or not self.valued or self.tally(row)[1] > 0
 
     def is_units(self, row: Sequence[str]) -> bool:
+        """Say whether the row below a header holds units or a rule, and not data."""
+        if all(re.fullmatch(r"(:?[-=]{3,}:?)?", cell) for cell in row):
+            return True
         has_value = any(look_of(cell).kind in _VALUES for cell in row)
         has_label = any(cell for place, cell in enumerate(row) if place not in self.valued)
         return not has_value and self.tally(row)[1] > has_label
@@ -134,6 +144,4 @@ def _fit_header(header: list[str], body: _Body) -> list[str]:
         header = header[1:]
     while len(header) > body.width and not header[-1]:
         header = header[:-1]
-    if 1 < len(header) == body.width - 1 and body.has_row_names:
-        return ["", *header]  # R leaves its row names without a name.
     return header

@@ -6,8 +6,6 @@ conventions; the second converts them. So a row's values never depend on the bat
 
 import os
 import warnings
-import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -25,6 +23,8 @@ from combiner.io.options import MAX_CELLS, ReadingOptions
 from combiner.io.rows import data_rows
 from combiner.io.source import open_bytes, peek
 from combiner.io.survey import Survey
+
+_Parsed = dict[str, "pa.Array | None"]  # The columns of a batch that the survey read as numbers.
 
 
 def read_table(path: str | os.PathLike[str], options: ReadingOptions | None = None) -> pd.DataFrame:
@@ -85,7 +85,9 @@ def _open_grid(stream: BinaryIO, options: ReadingOptions, expected: Collection[s
 def _damage_refused() -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, SyntaxError, KeyError, pa.ArrowException) as error:
+    except Exception as error:  # The libraries raise all kinds; our refusals are plain ValueErrors.
+        if type(error) is ValueError or isinstance(error, MemoryError | ImportError | Warning):
+            raise
         raise ValueError(f"The file is damaged or cut off ({error}).") from error
 
 
@@ -116,22 +118,22 @@ class TableReader:
         self, columns: Iterable[str], known: Mapping[str, ColumnType] | None = None
     ) -> pd.DataFrame:
         """Read some columns whole; those in `known` take the types given there."""
-        held: list[Batch] = []
+        held: list[tuple[Batch, _Parsed]] = []
         self.survey(columns, known or {}, held)
-        parts = [self._convert(held.pop(0)) for _ in range(len(held))]
+        parts = [self._convert(*held.pop(0)) for _ in range(len(held))]
         return pd.concat(parts) if len(parts) > 1 else parts[0]
 
     def chunks(self, keep: Iterable[str] = ()) -> Iterator[tuple[pd.DataFrame, list[pa.Array]]]:
         """Yield the surveyed columns in chunks, each with the `keep` columns' untouched cells."""
         places = [self.names.index(name) for name in keep]
         for batch in self._batches(notes=False):
-            yield self._convert(batch), [batch.columns[place] for place in places]
+            yield self._convert(batch, {}), [batch.columns[place] for place in places]
 
     def survey(
         self,
         columns: Iterable[str],
         known: Mapping[str, ColumnType],
-        held: list[Batch] | None = None,
+        held: list[tuple[Batch, _Parsed]] | None = None,
     ) -> None:
         """Go through the table and settle `types`, putting the batches into `held` if given."""
         wanted = set(columns)
@@ -139,11 +141,9 @@ class TableReader:
         self.n_rows = 0
         for batch in self._batches(notes=True):
             self.n_rows += len(batch.rows)
-            for place, survey in surveys.items():
-                survey.add(batch.columns[place], batch.rows)
-                survey.is_stored_text = self.grid.is_typed and batch.columns[place].type == "string"
+            parsed = {s.name: s.add(batch.columns[at], batch.rows) for at, s in surveys.items()}
             if held is not None:
-                held.append(batch)
+                held.append((batch, parsed))
                 if self.n_rows * len(self.names) > MAX_CELLS:
                     raise ValueError(f"The table has over {MAX_CELLS:,} cells. Sample its rows.")
         if not self.n_rows:
@@ -200,12 +200,12 @@ class TableReader:
             batches = self.grid.batches()
             yield from batches if self.grid.is_typed else data_rows(batches, notes)
 
-    def _convert(self, batch: Batch) -> pd.DataFrame:
-        values = {
-            name: convert(cells, batch.rows, name, self.types[name])
-            for name, cells in zip(self.names, batch.columns, strict=True)
-            if name in self.types
-        }
+    def _convert(self, batch: Batch, parsed: _Parsed) -> pd.DataFrame:
+        values = {}
+        for name, cells in zip(self.names, batch.columns, strict=True):
+            if column := self.types.get(name):
+                known = parsed.get(name) if column.kind == NUMBER else None
+                values[name] = convert(cells, batch.rows, name, column) if known is None else known
         frame: pd.DataFrame = pa.table(values).to_pandas(use_threads=False)
         frame.index = pd.Index(batch.rows)
         return frame

@@ -1,6 +1,7 @@
 """Count the kinds of cell in a column, batch by batch, keeping an example of each."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from combiner.io.arrays import shapes
+from combiner.io.arrays import shapes, swap_marks, without_empty
 from combiner.io.cells import Kind, Look, look_of, trim
 from combiner.io.dates import DAY_FIRST, MONTH_FIRST
 from combiner.io.numbers import Marks
@@ -31,7 +32,8 @@ class Cell(NamedTuple):
 
     def refusal(self, kind: str) -> ValueError:
         """Return the error for a cell that should be a number or a date."""
-        return ValueError(f"{self} is not a {kind}. Correct or empty the cell.")
+        cure = f", or fit with --text {self.column!r}" if kind == "date" else ""
+        return ValueError(f"{self} is not a {kind}. Correct or empty the cell{cure}.")
 
 
 @dataclass
@@ -43,17 +45,22 @@ class Survey:
     examples: dict[Look, Cell] = field(default_factory=dict)
     date_orders: dict[str, Cell] = field(default_factory=dict)
     infinite: Cell | None = None
-    is_stored_text: bool = False
 
-    def add(self, cells: pa.Array, rows: Array) -> None:
-        """Take in the next batch, whose cells stand in the given rows of the file."""
+    def add(self, cells: pa.Array, rows: Array) -> pa.Array | None:
+        """Take in the next batch, whose cells stand in the given rows of the file.
+
+        Returns the cells as numbers, if that was the quickest way to check them.
+        """
         if pa.types.is_string(cells.type):
+            if (numbers := self._add_decimals(cells)) is not None:
+                return numbers
             self._add_text(cells, rows)
         elif cells.null_count < len(cells):
             first = int(pc.is_valid(cells).to_numpy(zero_copy_only=False).argmax())
             look = Look(Kind.DATE if pa.types.is_timestamp(cells.type) else Kind.NUMBER)
             self.counts[look] += len(cells) - cells.null_count
             self.examples.setdefault(look, self._cell(cells, rows, first))
+        return None
 
     def count(self, *kinds: Kind) -> int:
         """Return the number of cells of the given kinds."""
@@ -75,6 +82,18 @@ class Survey:
             if look.kind in (Kind.NUMBER, Kind.CODE):
                 units.setdefault(look.unit, self.examples[look])
         return units
+
+    def _add_decimals(self, cells: pa.Array) -> pa.Array | None:
+        """Once a column has shown its decimal mark, more plain numbers can tell nothing new."""
+        for marks in (Marks.POINT, Marks.COMMA):
+            if (look := Look(Kind.NUMBER, marks)) in self.counts:
+                with suppress(pa.ArrowInvalid):
+                    plain = swap_marks(cells) if marks is Marks.COMMA else cells
+                    numbers = without_empty(plain).cast(pa.float64())
+                    if not pc.is_finite(numbers).false_count:
+                        self.counts[look] += len(numbers) - numbers.null_count
+                        return numbers
+        return None
 
     def _add_text(self, cells: pa.Array, rows: Array) -> None:
         shape = shapes(cells).indices.to_numpy()

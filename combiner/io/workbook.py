@@ -65,6 +65,8 @@ def _choose_sheet(sheets: list[Any], name: str | None) -> Any:
                 return sheet
         titles = listed([sheet.title for sheet in sheets], 12)
         raise ValueError(f"The workbook has no sheet {name!r}. Its sheets: {titles}.")
+    if not sheets:
+        raise ValueError("The workbook has no sheet with cells.")
     sheets = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
     sizes = [sum(map(len, islice(_rows(sheet), 20))) for sheet in sheets]
     return next(sheet for sheet, size in zip(sheets, sizes, strict=True) if 3 * size >= max(sizes))

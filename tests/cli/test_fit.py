@@ -51,7 +51,14 @@ def test_identifiers_and_copies_of_the_target_are_named(flats, succeeds):
     assert "row number" in notes["'row'."]
     assert "copy of the target" in notes["'euros'."]
     assert all("Left out" in notes[f"'{name}'."] for name in ("key", "blank", "1"))
-    assert list(combiner.load("model").feature_names_in_) == [*flats][:4] + ["row", "euros"]
+    assert list(combiner.load("model").feature_names_in_) == [*flats.columns[:4], "row", "euros"]
+
+
+def test_dates_that_a_spreadsheet_turned_to_numbers(flats, succeeds):
+    days = (flats["sold"] - pd.Timestamp("1899-12-30")).dt.days
+    flats.drop(columns="sold").assign(sale_date=days).to_csv("flats.csv", index=False)
+    assert "looks like dates (see --dates): 'sale_date'" in succeeds(*CHEAP).stderr
+    assert "1 date" in succeeds(*CHEAP, "--dates", "sale_date").stderr
 
 
 def test_an_ignored_column_is_never_read(flats, succeeds, refuses):

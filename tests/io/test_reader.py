@@ -1,5 +1,7 @@
 """One small table, saved in many ways, must always read as the clean file does."""
 
+# ruff: noqa: RUF001
+
 import gzip
 import io
 import zipfile
@@ -10,7 +12,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from combiner.io import delimited
+from combiner.io import delimited, reader
 from combiner.io.options import ReadingOptions
 from combiner.io.reader import open_table, read_table
 
@@ -68,6 +70,7 @@ SAVED = {
     "export details": "Source:,Survey,\nYear:,2024,\n# made by a script\n" + CLEAN,
     "group names": "Where,Values,\n" + CLEAN,
     "units": f"{HEADER}\n,m2,EUR\n{BODY}",
+    "ruled": f"{HEADER}\n---,---,---\n{BODY}".replace(",", " | "),
     "sep line": "sep=;\n" + GERMAN,
     "fenced": f"```csv\n{CLEAN}```\n",
     "empty rows": CLEAN.replace("20\n", "20\n\n,,\n  \n") + ",,\n\n",
@@ -77,6 +80,7 @@ SAVED = {
     "no last line end": CLEAN.rstrip(),
     "gzip": gzip.compress(GERMAN.encode("cp1252")),
     "parquet": EXPECTED.set_axis([7, 3, 1, 2]).astype({"city": "category"}).to_parquet(),
+    "parquet of text": pd.read_csv(io.StringIO(CLEAN), dtype=str).to_parquet(),
     "xlsx": workbook(data=ROWS),
     "xlsx with margins": workbook(data=[["Prices"], [], *([None, *row] for row in ROWS)]),
     "xlsx behind notes": workbook(notes=[["Read me"], ["Made in May"]], data=ROWS),
@@ -127,8 +131,10 @@ def test_numbers_as_names(read, header):
     assert list(read(f"{header}\n1.5,2,3\n4.5,5,6\n")) == header.split(",")
 
 
-def test_headers_of_r_and_numpy(read):
-    assert read('"x" "y"\n"1" 5 6\n"2" 7 8\n')[["x", "y"]].iloc[0].tolist() == [5, 6]
+def test_headers_of_r_pandas_and_numpy(read):
+    with pytest.warns(UserWarning, match="row names"):
+        assert read('"x" "y"\n"1" 5 6\n"2" 7 8\n')[["x", "y"]].iloc[0].tolist() == [5, 6]
+    assert read(",x\n0,5\n1,7\n")["x"].tolist() == [5, 7]
     assert read("# x y\n5 6\n7 8\n").to_dict("list") == {"x": [5, 7], "y": [6, 8]}
 
 
@@ -167,14 +173,14 @@ def test_formulas_without_values_are_noted(read):
 def test_parquet_keeps_its_types(read):
     frame = pd.DataFrame(
         {
-            "code": ["1", "2"],
+            "code": ["01", "A2"],
             "flag": [True, False],
             "count": pd.array([1, None], dtype="Int64"),
             "when": pd.to_datetime(["2024-01-01 01:00+01:00", None]),
         }
     )
     table = read(frame.to_parquet())
-    assert table.iloc[0].tolist() == ["1", 1, 1, datetime(2024, 1, 1)]
+    assert table.iloc[0].tolist() == ["01", 1, 1, datetime(2024, 1, 1)]
     assert table.iloc[1].isna().tolist() == [False, False, True, True]
 
 
@@ -213,6 +219,12 @@ def test_blocks_may_end_anywhere(tmp_path, monkeypatch, block):
     table = read_table(path)
     assert table["note"].tolist() == ["a\r\nb\r\nc", '5" disk', "d\n,,"]
     assert table["x"].to_dict() == {2: 1.234, 4: 2.345, 5: 0.5}
+
+
+def test_a_table_held_whole_has_a_limit_on_cells(read, monkeypatch):
+    monkeypatch.setattr(reader, "MAX_CELLS", 11)
+    with pytest.raises(ValueError, match="over 11 cells"):
+        read(CLEAN)
 
 
 def test_one_line_says_what_was_read(tmp_path):

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 import pandas as pd
 import pytest
 
+from combiner.io import delimited
 from combiner.io.reader import read_table
 
 WORDS = ["red", "dark blue", "a, b", "x;y", 'the "best"', "it's", "two\nlines", "NA", "=1+1", "a|b"]
@@ -64,7 +65,9 @@ def random_file(rng):
 
 
 @pytest.mark.parametrize("seed", range(200))
-def test_random_tables_in_random_dialects(tmp_path, seed):
+def test_random_tables_in_random_dialects(tmp_path, monkeypatch, seed):
+    if seed % 2:
+        monkeypatch.setattr(delimited, "_block_size", lambda width: 300)
     table, content = random_file(random.Random(seed))
     (path := tmp_path / "table").write_bytes(content)
     found = read_table(path).reset_index(drop=True)

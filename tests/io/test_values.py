@@ -73,6 +73,11 @@ def test_dates(read, cell):
     assert read([cell]).tolist() == [datetime(2024, 1, 31)]
 
 
+@pytest.mark.parametrize("cell", ["2024-03", "2024/03", "03/2024", "March 2024", "Mar-24"])
+def test_a_month_is_its_first_day(read, cell):
+    assert read([cell]).tolist() == [datetime(2024, 3, 1)]
+
+
 def test_numbers_that_are_dates(read):
     column = read(["45322.75", "20240131"], dates=("x",))
     assert column.tolist() == [datetime(2024, 1, 31, 18), datetime(2024, 1, 31)]
@@ -81,7 +86,7 @@ def test_numbers_that_are_dates(read):
 @pytest.mark.parametrize(
     "cells",
     [
-        ["007", "12", "013"],
+        ["007", "12", "A13"],
         ["1st", "2nd", "3rd", "top", "low"],
         ["2bbl", "2bbl", "1bbl", "mpfi"],
         ["1.2.3", "1.2.10"],
@@ -115,9 +120,10 @@ def test_refusals_name_the_cell(read, cells, cause):
         read(cells)
 
 
-def test_mixed_units_are_never_silent(read):
+@pytest.mark.parametrize("cells", [["12 kg", "300 g"], ["007", "12"]])
+def test_text_that_may_be_numbers_is_noted(read, cells):
     with pytest.warns(UserWarning, match="'x' is read as text"):
-        read(["12 kg", "300 g"])
+        assert read(cells).tolist() == cells
 
 
 def test_text_option_accepts_stray_cells(read):
