@@ -8,6 +8,7 @@ from pandas.api import types
 
 from combiner.typing import Array, Table
 
+FEW_LEVELS = 10
 MAX_LEVELS = 100
 MAX_INDICATORS = 1000
 RARE_LEVEL = "(rare)"
@@ -42,6 +43,22 @@ def as_labels(column: pd.Series) -> tuple[Array, list[str]]:
     """Return a code for each row and the text of each code. A gap has the empty text."""
     codes, values = pd.factorize(column.astype(object).map(_label))
     return codes, list(values)
+
+
+def level_codes(column: pd.Series, levels: list[str]) -> Array:
+    """Return each row's position among the levels, or -1."""
+    codes, labels = as_labels(column)
+    return pd.Index(levels).get_indexer(pd.Index(labels))[codes]
+
+
+def many_levelled(X: Table) -> list[int]:
+    """Return the positions of the categories that have too many levels for 0/1 columns to suit."""
+    return [
+        position
+        for position, (_, column) in enumerate(pd.DataFrame(X).items())
+        if column_kind(column) == "category"
+        and np.sum(np.bincount(as_labels(column)[0]) > 1) > FEW_LEVELS
+    ]
 
 
 def _label(value: Any) -> str:
@@ -99,9 +116,7 @@ class Encoding:
         if len(self.gap_columns_):
             blocks.append(gaps[:, self.gap_columns_])
         for column, levels in zip(self._categories(X), self.levels_, strict=True):
-            codes, labels = as_labels(column)
-            known = pd.Index(levels).get_indexer(pd.Index(labels))
-            blocks.append(known[codes, None] == range(len(levels)))
+            blocks.append(level_codes(column, levels)[:, None] == range(len(levels)))
         features = np.hstack(blocks) if len(blocks) > 1 else blocks[0]
         return np.ascontiguousarray(features) if features.shape[1] else np.zeros((len(numbers), 1))
 

@@ -64,7 +64,10 @@ def cross_fit(
         X, y, weight = take_rows(X, np.flatnonzero(kept)), y[kept], weight[kept]
         groups = None if groups is None else groups[kept]
     folds = make_folds(cv, X, y, groups, kept, seed)
-    listed = default_pool(X, y) if estimators is None else estimators
+    if estimators is None and is_prefit(cv):
+        raise ValueError("cv='prefit' needs fitted models or columns, listed in estimators.")
+    fewest_rows = min(len(train) for train, _ in folds)
+    listed = default_pool(X, y, fewest_rows) if estimators is None else estimators
     members = make_members(listed, prefit=is_prefit(cv), seed=seed)
     layout = Layout(X, members)
     features, given = layout.read(X)

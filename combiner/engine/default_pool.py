@@ -1,9 +1,53 @@
-"""The members that `Combiner()` uses, chosen by the table's size and shape."""
+"""The members that `Combiner()` uses: models that err differently, chosen by the table's shape."""
 
 from typing import Any
 
+import numpy as np
+from scipy.stats import skew
+
+from combiner.encoding import many_levelled
+from combiner.registry import make_model
 from combiner.typing import Array, Table
 
+# Above each size, the members whose cost grows fastest are swapped out.
+SMALL, MEDIUM, LARGE = 5_000, 20_000, 200_000
+SKEWED = 0.7
 
-def default_pool(X: Table, y: Array) -> list[Any]:
-    return ["ridge", "knn", "forest", "boosting"]
+
+def default_pool(X: Table, y: Array, fewest_rows: int) -> list[tuple[str, Any]]:
+    """Return named members. `fewest_rows` is the size of the smallest training fold."""
+    rows = len(y)
+    pool = {
+        "ridge": make_model("ridge"),
+        "forest": make_model(
+            "forest",
+            n_estimators=60,
+            max_features=0.5,
+            min_samples_leaf=1 if rows <= SMALL else 3,
+            **({"bootstrap": True, "max_samples": MEDIUM / rows} if rows > MEDIUM else {}),
+        ),
+        "rbf": make_model("rbf"),
+    }
+    if rows <= SMALL:
+        pool["knn"] = make_model("knn", n_neighbors=min(7, fewest_rows))
+        pool["svr"] = make_model("svr")
+    if rows <= MEDIUM:
+        pool["smooth_boosting"] = make_model("random_boosting", learning_rate=0.03, max_trees=2500)
+        pool["shallow_boosting"] = make_model("random_boosting", cuts=12, max_depth=5)
+    else:
+        pool["boosting"] = make_model(
+            "boosting", max_iter=600, max_leaf_nodes=127, min_samples_leaf=20, early_stopping=True
+        )
+    if rows <= LARGE:
+        pool["deep_boosting"] = make_model("random_boosting", cuts=12)
+        pool["network"] = make_model(
+            "add_del_network", n_hidden=16, n_networks=2, max_weights=220, max_additions=8
+        )
+        if y.min() >= 0 and np.ptp(y) > 1e-6 * y.max() and skew(y) > SKEWED:
+            pool["log_boosting"] = make_model("log_target")
+            pool["log_rbf"] = make_model("log_target", estimator=make_model("rbf"))
+    if many_levelled(X):
+        for name in ("rbf", "deep_boosting", "log_boosting", "boosting"):
+            if name in pool:
+                pool[name] = make_model("target_encoded", estimator=pool[name])
+    return list(pool.items())

@@ -128,7 +128,7 @@ class ExpectedError:
 
 
 def _place(rows: Rows, inputs: Array) -> Array:
-    """Keep the features and the prediction: with fewer inputs, a forest splits these more finely."""
+    """Keep only the features and the prediction, so that a forest splits them more finely."""
     return inputs[:, : rows.features.shape[1] + 1]
 
 

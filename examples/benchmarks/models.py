@@ -25,7 +25,7 @@ from combiner.encoding import Encoding
 from combiner_plugins.models.add_del.belsley import belsley
 from combiner_plugins.models.add_del.linear import AddDelLinear
 from combiner_plugins.models.add_del.network import AddDelNetwork
-from combiner_plugins.models.add_del.scaling import standardise
+from combiner_plugins.models.scaling import standardise
 from combiner_plugins.models.add_del.subsets import Subsets
 from combiner_plugins.models.game import GameRegressor
 from combiner_plugins.models.rbf import RBFRegressor

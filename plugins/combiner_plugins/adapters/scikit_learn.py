@@ -96,7 +96,9 @@ class SklearnMember(Member):
 
 class SklearnAdapter:
     def accepts(self, model: Any) -> bool:
-        return all(hasattr(model, method) for method in ("get_params", "fit", "predict"))
+        # Asked of the class too, because some estimators hide `predict` until they are fitted.
+        predicts = hasattr(model, "predict") or hasattr(type(model), "predict")
+        return predicts and hasattr(model, "get_params") and hasattr(model, "fit")
 
     def wrap(self, model: Any) -> Member:
         if hasattr(model, "__sklearn_tags__") and is_classifier(model):
@@ -119,4 +121,5 @@ def _weight_keyword(model: Any) -> str | None:
         return inner if routed or inner is None else f"{name}__{inner}"
     if isinstance(model, TransformedTargetRegressor) and model.regressor is not None:
         return _weight_keyword(model.regressor)
-    return "sample_weight" if has_fit_parameter(model, "sample_weight") else None
+    weighted = getattr(model, "takes_sample_weight", has_fit_parameter(model, "sample_weight"))
+    return "sample_weight" if weighted else None

@@ -17,6 +17,8 @@ _MODELS = [
     ("boosting", "standard:boosting", "Gradient-boosted trees"),
     ("random_boosting", "random_boosting:RandomBoosting", "Boosted extremely randomised trees"),
     ("mlp", "standard:mlp", "Multilayer perceptron"),
+    ("log_target", "wrappers:LogTarget", "Any model, fitted to the logarithm of the target"),
+    ("target_encoded", "wrappers:TargetEncoded", "Any model, with categories as mean targets"),
     ("rbf", "rbf:RBFRegressor", "Radial basis function network that chooses its own size"),
     ("clustered", "clustered:ClusteredRegressor", "One model for each group of discrete values"),
     ("add_del_linear", "add_del.linear:AddDelLinear", "Small, stable linear model by Add-Del"),

@@ -97,7 +97,7 @@ class RandomBoosting(RegressorMixin, BaseEstimator):
     def _boost(
         self, X: Array, y: Array, weights: Array, rows: Array, random: np.random.Generator
     ) -> Iterator[tuple[Tree, Array, Array]]:
-        """Yield each tree fitted on `rows`, its leaves' values, and all rows' residuals after it."""
+        """Yield each tree fitted on `rows`, its leaves' values, and the residuals of all rows."""
         columns, residuals = X.T.copy(), y[:, None].astype(np.float32)
         while True:
             tree = random_tree(

@@ -15,12 +15,13 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from combiner.typing import Array
-from combiner_plugins.models.add_del.scaling import Scaling, blocks, compress
+from combiner_plugins.models.scaling import Scaling, blocks, compress
 
 MAX_CENTRES = 2048
 MAX_COLUMNS = 500
 TUNING_ROWS = 5000  # Of a longer table, a sample tunes the network and all rows set its weights.
 PILOT_CENTRES = 100  # The small network on which the widths are learnt.
+CACHED_ROWS = 128  # So few that their units' values stay in the processor's cache.
 SIZES = (8, 32, 128, 512)
 PENALTIES = np.logspace(-7, 4, 23)
 LINEAR_PENALTY = 100.0  # Relative to the units', which should explain what they can.
@@ -70,16 +71,26 @@ class RBFRegressor(RegressorMixin, BaseEstimator):
         """Predict, with the posterior standard deviation of a new target if asked."""
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, reset=False)
-        parts = [X[rows] for rows in blocks(len(X))]
-        mean = np.concatenate(
-            [self._design(self.scaling_.scores(x)) @ self.weights_ for x in parts]
-        )
         if not return_std:
-            return self.scaling_.restore(mean)
+            return self.predict_unchecked(X)
+        parts = [X[rows] for rows in blocks(len(X))]
         # Unclipped, so that the spread keeps growing with the distance from the data.
         designs = (self._design(self.scaling_.scores(x, clip=False)) for x in parts)
         leverage = np.concatenate([((d @ self.covariance_root_) ** 2).sum(axis=1) for d in designs])
-        return self.scaling_.restore(mean), self.noise_std_ * np.sqrt(1 + leverage)
+        return self.predict_unchecked(X), self.noise_std_ * np.sqrt(1 + leverage)
+
+    def predict_unchecked(self, X: Array) -> Array:
+        """Predict for a finite float array, without the checks that cost more than a row does."""
+        scores, size = self.scaling_.scores(X), self.n_centres_
+        points, centres = (
+            compress(scores) * self.inverse_widths_,
+            self.centres_ * self.inverse_widths_,
+        )
+        mean = scores @ self.weights_[size:-1] + self.weights_[-1]
+        for start in range(0, len(X), CACHED_ROWS):
+            rows = slice(start, start + CACHED_ROWS)
+            mean[rows] += gaussians(points[rows], centres) @ self.weights_[:size]
+        return self.scaling_.restore(mean)
 
     def _design(self, scores: Array) -> Array:
         return design_matrix(scores, self.centres_, self.inverse_widths_)

@@ -20,7 +20,8 @@ class Auto(BaseEstimator):
     """A convex blend of candidate weights, fitted to the candidates' held-out errors.
 
     The candidates are the global weights, the local error covariance at two shrinkages, and
-    gates on the reliability scores and on the features. Where locality does not help, the global weights win.
+    gates on the reliability scores and on the features. Where locality does not help, the global
+    weights win.
     """
 
     wants_correction = True

@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from combiner.typing import Array
 from combiner_plugins.models.add_del.options import check_options
-from combiner_plugins.models.add_del.scaling import Scaling
 from combiner_plugins.models.add_del.search import Phase, add_del
 from combiner_plugins.models.add_del.subsamples import subsample_covariance
 from combiner_plugins.models.add_del.subsets import Subset, Subsets
+from combiner_plugins.models.scaling import Scaling
 
 MAX_COLUMNS = 2000
 

@@ -1,0 +1,112 @@
+"""Models that prepare the target or the categories for another model."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.model_selection import KFold
+from sklearn.preprocessing import TargetEncoder
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from combiner.encoding import Encoding, as_labels, level_codes, many_levelled
+from combiner.typing import Array, Table
+from combiner_plugins.models.random_boosting import RandomBoosting
+
+FOLDS = 10
+
+
+class Wrapper(RegressorMixin, BaseEstimator):
+    def __init__(self, estimator: Any = None, *, random_state: Any = None) -> None:
+        self.estimator = estimator
+        self.random_state = random_state
+
+    @property
+    def takes_sample_weight(self) -> bool:
+        inner = self._inner()
+        return bool(
+            getattr(inner, "takes_sample_weight", has_fit_parameter(inner, "sample_weight"))
+        )
+
+    def _inner(self) -> Any:
+        if self.estimator is None:
+            return RandomBoosting(random_state=self.random_state)
+        return clone(self.estimator)
+
+    def _fit_inner(self, X: Array, y: Array, sample_weight: Array | None) -> None:
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        self.estimator_ = self._inner().fit(X, y, **weights)
+
+
+class LogTarget(Wrapper):
+    """Fits a model to the logarithm of the target, and rescales its predictions to the right mean.
+
+    Parameters
+    ----------
+    estimator : regressor, optional
+        Takes numbers. By default, `random_boosting`.
+    """
+
+    takes_encoding = True
+
+    def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
+        y = np.asarray(y, dtype=float)
+        self.shift_ = 0.0 if y.min() > 0 else (0.05 * (y.mean() - y.min()) or 1.0) - y.min()
+        logs = np.log(y + self.shift_)
+        self._fit_inner(X, logs, sample_weight)
+        self.ceiling_ = logs.max() + 1
+        # The mean of a logarithm is below the logarithm of the mean.
+        means = np.average([y + self.shift_, self._exp(X)], axis=1, weights=sample_weight)
+        self.factor_ = means[0] / means[1]
+        return self
+
+    def predict(self, X: Array) -> Array:
+        check_is_fitted(self)
+        return np.asarray(self.factor_ * self._exp(X) - self.shift_)
+
+    def _exp(self, X: Array) -> Array:
+        return np.asarray(np.exp(np.minimum(self.estimator_.predict(X), self.ceiling_)))
+
+
+class TargetEncoded(Wrapper):
+    """Gives a model each many-levelled category as one column: the level's shrunk mean target.
+
+    The model trains on means from other folds, so that no row's column holds its own target.
+
+    Parameters
+    ----------
+    estimator : regressor, optional
+        Takes numbers. By default, `random_boosting`.
+    """
+
+    def fit(self, X: Table, y: Array, sample_weight: Array | None = None) -> Self:
+        table, y = pd.DataFrame(X), np.asarray(y, dtype=float)
+        self.columns_ = many_levelled(table)
+        self.levels_ = [as_labels(table.iloc[:, position])[1] for position in self.columns_]
+        self.encoding_ = Encoding().fit(self._others(table))
+        features = self.encoding_.transform(self._others(table))
+        if self.columns_:
+            codes, scores = self._codes(table), (y - y.mean()) / (y.std() or 1.0)
+            encoder, means = TargetEncoder(target_type="continuous"), np.empty(codes.shape)
+            folds = KFold(min(FOLDS, len(y)), shuffle=True, random_state=self.random_state)
+            for seen, unseen in folds.split(codes):
+                means[unseen] = encoder.fit(codes[seen], scores[seen]).transform(codes[unseen])
+            self.encoder_ = encoder.fit(codes, scores)
+            features = np.hstack([features, means])
+        self._fit_inner(features, y, sample_weight)
+        return self
+
+    def predict(self, X: Table) -> Array:
+        check_is_fitted(self)
+        table = pd.DataFrame(X)
+        features = self.encoding_.transform(self._others(table))
+        if self.columns_:
+            features = np.hstack([features, self.encoder_.transform(self._codes(table))])
+        return np.asarray(self.estimator_.predict(features))
+
+    def _codes(self, table: pd.DataFrame) -> Array:
+        pairs = zip(self.columns_, self.levels_, strict=True)
+        return np.column_stack([level_codes(table.iloc[:, at], levels) for at, levels in pairs])
+
+    def _others(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.iloc[:, np.setdiff1d(np.arange(table.shape[1]), self.columns_)]
