@@ -63,13 +63,15 @@ def columns_option(name: str, purpose: str) -> Any:
 def _separator(text: str) -> str:
     mark = _MARKS.get(text, text)
     if len(mark) != 1 or mark in '"\r\n' or not mark.isascii():
-        raise ValueError("give one ASCII character, or comma, semicolon, tab, bar or space.")
+        raise click.BadParameter(
+            "give one ASCII character, or comma, semicolon, tab, bar or space."
+        )
     return mark
 
 
 def _decimal(text: str) -> str:
     if (mark := {"point": ".", "comma": ","}.get(text, text)) not in (".", ","):
-        raise ValueError("give point or comma.")
+        raise click.BadParameter("give point or comma.")
     return mark
 
 
@@ -77,7 +79,9 @@ def _encoding(text: str) -> str:
     try:
         "a".encode(text)
     except LookupError:
-        raise ValueError(f"{text!r} is no text encoding. Try utf-8, utf-16 or cp1252.") from None
+        raise click.BadParameter(
+            f"{text!r} is no text encoding. Try utf-8, utf-16 or cp1252."
+        ) from None
     return codecs.lookup(text).name
 
 

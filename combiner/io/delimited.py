@@ -122,8 +122,10 @@ def _lines(text: TextIO) -> Iterator[str]:
 @contextmanager
 def _decoded(stream: BinaryIO, encoding: str) -> Iterator[TextIO]:
     stream.seek(0)
-    text = io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
+    text = io.TextIOWrapper(stream, encoding, newline="")
     try:
+        if text.read(1) != "\N{BYTE ORDER MARK}":
+            text.seek(0)
         yield text
     except UnicodeError:
         raise ValueError(

@@ -142,6 +142,7 @@ def test_options_overrule_what_is_found(read):
     assert list(read("2019,2020\n1,2\n3,4\n", header=True)) == ["2019", "2020"]
     assert len(read("a,b\nc,d\n", header=False)) == 2
     assert list(read("a,b,c\nx,y,z\n1,2,3\n", skip_rows=1)) == ["x", "y", "z"]
+    assert list(read('\ufeff"a",b\n1,2\n'.encode("utf-16-be"), encoding="utf-16-be")) == ["a", "b"]
     assert list(read("a:b\n1:2\n", separator=":")) == ["a", "b"]
     assert read("a\né\n".encode("mac-roman"), encoding="mac-roman")["a"][0] == "é"
     assert list(read(workbook(a=ROWS, b=[["x"], [1]]), sheet="B")) == ["x"]
@@ -228,10 +229,10 @@ def test_a_table_held_whole_has_a_limit_on_cells(read, monkeypatch):
 
 
 def test_one_line_says_what_was_read(tmp_path):
-    (path := tmp_path / "table.csv").write_text(SAVED["title"], encoding="utf-16")
+    (path := tmp_path / "table.csv").write_text(SAVED["title"], encoding="utf-8")
     with open_table(path) as table:
         table.read(table.names)
     assert table.describe() == (
-        "4 rows, 3 columns (2 number, 1 text); encoding utf-16, separator semicolon, "
+        "4 rows, 3 columns (2 number, 1 text); encoding utf-8, separator semicolon, "
         "decimal comma, 1 row(s) of titles or units skipped"
     )

@@ -61,6 +61,7 @@ def random_file(rng):
     csv.writer(text, delimiter=separator, quoting=quoting, lineterminator=ending).writerows(rows)
     content = text.getvalue().encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"]))
     table = pd.DataFrame({name: values for name, (values, _) in zip(names, columns, strict=True)})
+    table = table.astype(dict.fromkeys(table.select_dtypes("datetime"), "datetime64[us]"))
     return table, gzip.compress(content) if rng.random() < 0.2 else content
 
 
