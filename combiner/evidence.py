@@ -151,7 +151,7 @@ class Reference(Sample):
     def scale(self) -> float:
         """The target's unit: dividing by it keeps constants free of the user's units."""
         if np.ptp(self.y) > 0:
-            return float(self.y.std())
+            return float(bounded(self.y[:, None] - np.median(self.y)).std())
         return float(np.abs(self.residuals).mean() or abs(self.y[0]) or 1.0)
 
     @cached_property

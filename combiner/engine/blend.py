@@ -18,6 +18,8 @@ from combiner.scores import Scores
 from combiner.typing import Array
 
 DEFAULT_RELIABILITY = ("local_error", "disagreement")
+# Where nothing else pays, this costs almost nothing and leaves the user some scores to read.
+CHEAPEST = "disagreement"
 
 
 @dataclass
@@ -52,9 +54,10 @@ class Blend:
         self, reliability: Any = "auto", rule: Any = "auto", correct_bias: Any = "auto"
     ) -> None:
         self.rule = build("rule", rule, ("fit", "weights"))
-        self.chooses_estimators = isinstance(reliability, str) and reliability == "auto"
-        if self.chooses_estimators:
+        self.fallback = None
+        if isinstance(reliability, str) and reliability == "auto":
             reliability = list(getattr(self.rule, "default_reliability", DEFAULT_RELIABILITY))
+            self.fallback = {CHEAPEST: build("reliability", CHEAPEST, ())}
         elif not isinstance(reliability, list | tuple):
             reliability = [] if reliability is None else [reliability]
         self.estimators = {
@@ -70,8 +73,9 @@ class Blend:
     def fit(self, evidence: Evidence) -> Self:
         reference, hold_out = evidence.reference, HoldOut(evidence)
         self.global_weights = reference.global_weights
-        if self.chooses_estimators:
-            self.estimators = {n: e for n, e in self.estimators.items() if _pays(e, reference)}
+        if self.fallback:
+            paying = {name: e for name, e in self.estimators.items() if _pays(e, reference)}
+            self.estimators = paying or self.fallback
         readings = {name: self._fit_estimator(name, hold_out) for name in self.estimators}
         scores = Scores(self.estimators, readings.__getitem__)
 

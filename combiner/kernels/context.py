@@ -18,7 +18,7 @@ class Panel:
         self.members = np.sort(np.lexsort((errors, -reference.global_weights))[:MAX_MEMBERS])
         self.global_weights = reference.global_weights
         self.signed = scores.signed
-        self.centre, self.scale = float(reference.y.mean()), reference.scale
+        self.centre, self.scale = float(np.median(reference.y)), reference.scale
 
     def standardise(self, values: Array) -> Array:
         return (values - self.centre) / self.scale

@@ -14,6 +14,6 @@ def mean_and_error(values: Array, groups: Array) -> tuple[float, float, int]:
 
 
 def belief(gains: Array, groups: Array, doubt: float) -> float:
-    """Return max(0, 1 - doubt / t^2), the share of a step to take given each row's held-out gain."""
+    """Return max(0, 1 - doubt / t^2): how much of a step to take, given the rows' gains."""
     mean, error, _ = mean_and_error(gains, groups)
     return max(0.0, 1 - doubt * (error / mean) ** 2) if mean > 0 else 0.0

@@ -43,7 +43,7 @@ def outer_products(residuals: Array) -> Array:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def local_weights(packed: Array, start: Array) -> Array:
-    """Minimise w'Cw on the simplex for each row's packed C, by an active-set method from `start`."""
+    """Minimise w'Cw on the simplex for each row's packed C, by active sets from `start`."""
     count = len(start)
     if packed.shape[1] != count * (count + 1) // 2:
         raise ValueError("The packed matrices do not match the number of members.")

@@ -25,10 +25,10 @@ from combiner.encoding import Encoding
 from combiner_plugins.models.add_del.belsley import belsley
 from combiner_plugins.models.add_del.linear import AddDelLinear
 from combiner_plugins.models.add_del.network import AddDelNetwork
-from combiner_plugins.models.scaling import standardise
 from combiner_plugins.models.add_del.subsets import Subsets
 from combiner_plugins.models.game import GameRegressor
 from combiner_plugins.models.rbf import RBFRegressor
+from combiner_plugins.models.scaling import standardise
 
 
 def recovery(n_runs: int = 200) -> pd.DataFrame:

@@ -105,13 +105,15 @@ def test_an_exact_member_takes_the_weight_from_a_biased_one(curve):
     assert model.predict_weights(table[150:])["3"].min() > 0.99
 
 
-def test_one_wild_prediction_does_not_decide_the_weights(curve):
+@pytest.mark.parametrize("wild", ["prediction", "target"])
+def test_one_wild_value_does_not_decide_the_weights(curve, wild):
     X, y, _ = curve
     noise = np.random.default_rng(1).normal(size=(len(y), 2)) * [0.1, 1]
     table = np.c_[X, y[:, None] + noise]
-    table[0, 3] = 1e9
+    (table[:, 3] if wild == "prediction" else y)[0] = 1e9
     model = Combiner([Column(3), Column(4)], random_state=0).fit(table[:150], y[:150])
     assert np.sqrt(np.mean((model.predict(table[150:]) - y[150:]) ** 2)) < 0.15
+    assert model.predict_error(table[150:]).mean() < 0.3
 
 
 def test_jobs_do_not_change_the_result(curve):

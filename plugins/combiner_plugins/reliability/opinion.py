@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from combiner import Reference, Rows
+from combiner.evidence import bounded
 from combiner.typing import Array
 from combiner_plugins.models.random_boosting import RandomBoosting
 from combiner_plugins.models.rbf import RBFRegressor
@@ -43,9 +44,10 @@ class SecondOpinion(BaseEstimator):
         training = reference.training
         rows = np.random.default_rng(reference.seed).permutation(len(training))[: self.max_rows]
         self.model_ = clone(self.model).set_params(random_state=reference.seed)
-        self.centre_, self.step_ = training.y.mean(), training.y.std() / STEPS or 1.0
-        target = np.round((training.y[rows] - self.centre_) / self.step_)
-        self.model_.fit(training.features[rows], target)
+        self.centre_ = np.median(training.y)
+        target = bounded(training.y[rows, None] - self.centre_)[:, 0]
+        self.step_ = target.std() / STEPS or 1.0
+        self.model_.fit(training.features[rows], np.round(target / self.step_))
         return self
 
     def bias(self, rows: Rows) -> Array:
@@ -58,4 +60,4 @@ class SecondOpinion(BaseEstimator):
 
 
 boosting_opinion = partial(SecondOpinion, model=RandomBoosting(learning_rate=0.1, max_trees=400))
-rbf_opinion = partial(SecondOpinion, model=RBFRegressor())
+rbf_opinion = partial(SecondOpinion, model=RBFRegressor(n_centres=256))

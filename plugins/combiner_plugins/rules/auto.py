@@ -9,7 +9,7 @@ from combiner import Reference, Rows
 from combiner.kernels.simplex import convex_weights
 from combiner.scores import Scores
 from combiner.typing import Array
-from combiner_plugins.rules.gate import FeatureGate, ScoreGate
+from combiner_plugins.rules.gate import FeatureGate, Gate, ScoreGate
 from combiner_plugins.rules.local_covariance import LocalCovariance
 
 # A candidate below this share is not worth its time at prediction.
@@ -19,24 +19,37 @@ SMALLEST_SHARE = 0.03
 class Auto(BaseEstimator):
     """A convex blend of candidate weights, fitted to the candidates' held-out errors.
 
-    The candidates are the global weights, the local error covariance at two shrinkages, and
-    gates on the reliability scores and on the features. Where locality does not help, the global
-    weights win.
+    The global weights are always a candidate, and they win where locality does not help.
+
+    Parameters
+    ----------
+    covariance, score_gate, feature_gate : bool, default=True
+        Which other sources offer candidates: the local error covariance, a gate on the
+        reliability scores, and a gate on the features.
     """
 
     wants_correction = True
-    default_reliability = ("disagreement", "boosting_opinion", "rbf_opinion")
+    default_reliability = ("boosting_opinion", "rbf_opinion")
+
+    def __init__(
+        self, *, covariance: bool = True, score_gate: bool = True, feature_gate: bool = True
+    ) -> None:
+        self.covariance = covariance
+        self.score_gate = score_gate
+        self.feature_gate = feature_gate
 
     def fit(self, reference: Reference, scores: Scores) -> Self:
         self.global_weights_ = reference.global_weights
-        self.covariance_, self.gates_ = LocalCovariance(), [ScoreGate(scores), FeatureGate()]
-        candidates = np.stack(
-            [
-                reference.held_out_global_weights,
-                *(gate.fit(reference, scores) for gate in self.gates_),
-                *self.covariance_.fit(reference, scores),
-            ]
-        )
+        self.sources_: list[LocalCovariance | Gate] = []
+        if self.covariance:
+            self.sources_.append(LocalCovariance())
+        if self.score_gate and len(scores) > len(scores.signed):
+            self.sources_.append(ScoreGate(scores))
+        if self.feature_gate:
+            self.sources_.append(FeatureGate())
+        offers = [[reference.held_out_global_weights]]
+        offers += [source.fit(reference, scores) for source in self.sources_]
+        candidates = np.concatenate(offers)
         errors = np.einsum("cij,ij->ic", candidates, reference.bounded_residuals)
 
         def choose(rows: Array) -> Array:
@@ -44,17 +57,17 @@ class Auto(BaseEstimator):
             shares[shares < SMALLEST_SHARE] = 0
             return np.asarray(shares / shares.sum())
 
-        self.shares_, shares = reference.cross_fit(choose)
-        self.held_out_ = np.einsum("cij,ic->ij", candidates, shares)
+        shares, held_out_shares = reference.cross_fit(choose)
+        self.shares_ = np.split(shares, np.cumsum([len(offer) for offer in offers[:-1]], dtype=int))
+        self.held_out_ = np.einsum("cij,ic->ij", candidates, held_out_shares)
         return self
 
     def weights(self, rows: Rows, scores: Scores) -> Array:
-        weights = self.shares_[0] * self.global_weights_
-        weights = weights + self.covariance_(rows, scores, self.shares_[3:])
-        for gate, share in zip(self.gates_, self.shares_[1:3], strict=True):
-            if share:
-                weights += share * gate(rows, scores)
-        return np.asarray(weights)
+        weights = np.full(rows.predictions.shape, self.shares_[0] * self.global_weights_)
+        for source, shares in zip(self.sources_, self.shares_[1:], strict=True):
+            if shares.any():
+                weights += source(rows, scores, shares)
+        return weights
 
     def held_out_weights(self, reference: Reference, scores: Scores) -> Array:
         return self.held_out_

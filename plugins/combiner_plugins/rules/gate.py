@@ -26,8 +26,8 @@ class Gate:
         """Return an array of shape (members or 1, clues, rows)."""
         raise NotImplementedError
 
-    def fit(self, reference: Reference, scores: Scores) -> Array:
-        """Return the reference rows' held-out weights."""
+    def fit(self, reference: Reference, scores: Scores) -> list[Array]:
+        """Return the one candidate that a gate offers: the reference rows' held-out weights."""
         start, clues = reference.global_weights, self.clues(reference.rows, scores)
         self.base = np.log(0.9 * start + 0.1 / len(start))
         residuals = reference.bounded_residuals.T * np.sqrt(reference.row_weights)
@@ -40,10 +40,10 @@ class Gate:
         self.parameters, weights = train(np.arange(len(reference))), np.empty_like(residuals)
         for seen, unseen in reference.splits():
             weights[:, unseen] = _gate(clues[:, :, unseen], train(seen), self.base)
-        return weights.T
+        return [weights.T]
 
-    def __call__(self, rows: Rows, scores: Scores) -> Array:
-        return _gate(self.clues(rows, scores), self.parameters, self.base).T
+    def __call__(self, rows: Rows, scores: Scores, shares: Array) -> Array:
+        return shares * _gate(self.clues(rows, scores), self.parameters, self.base).T
 
 
 class ScoreGate(Gate):

@@ -48,11 +48,10 @@ class LocalCovariance:
     def __call__(self, rows: Rows, scores: Scores, shares: Array) -> Array:
         """Return the sum of the weights at each shrinkage times its share."""
         total = np.zeros(rows.predictions.shape)
-        if shares.any():
-            panel, local = self.panel(rows, scores), self.trees(self._inputs(rows, scores))
-            for s, share in zip(SHRINKAGES, shares, strict=True):
-                if share:
-                    total += share * self._weights(panel, (1 - s) * local + s * self.overall)
+        panel, local = self.panel(rows, scores), self.trees(self._inputs(rows, scores))
+        for s, share in zip(SHRINKAGES, shares, strict=True):
+            if share:
+                total += share * self._weights(panel, (1 - s) * local + s * self.overall)
         return total
 
     def _inputs(self, rows: Rows, scores: Scores) -> Array:
