@@ -48,7 +48,7 @@ def fitted_in(tmp_path):
             yield Plugin("line", "A line that notes where it was fitted", Line)
 
     def read():
-        processes = set(map(int, log.read_text().split()))
+        processes = list(map(int, log.read_text().split()))
         log.write_text("")
         return processes
 
@@ -73,11 +73,13 @@ def compare(X, y):
 @pytest.mark.parametrize("job", [fit, refit, compare])
 def test_the_workers_do_the_work_and_the_result_is_the_local_one(client, fitted_in, curve, job):
     local = job(*curve[:2])
-    assert fitted_in() == {os.getpid()}
+    assert set(fitted_in()) == {os.getpid()}
     with joblib.parallel_config(backend="dask"):
         remote = job(*curve[:2])
     processes = fitted_in()
-    assert processes and processes <= set(client.run(os.getpid).values())
+    in_workers = np.isin(processes, list(client.run(os.getpid).values()))
+    # The refitting estimators time a few fits here, to warn of a long run.
+    assert in_workers.mean() > 0.9 if job is refit else in_workers.mean() == 1
     assert_allclose(remote, local)
 
 

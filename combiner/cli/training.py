@@ -4,11 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import joblib
-import numpy as np
 import pandas as pd
 
 from combiner.cli.categories import Categories
@@ -17,6 +15,7 @@ from combiner.cli.schema import Schema, opened, table_name
 from combiner.cli.screening import useless_columns
 from combiner.cli.specs import build_spec, build_specs
 from combiner.cli.terminal import note
+from combiner.engine.folds import forward_folds
 from combiner.io.column_types import TEXT
 from combiner.io.names import find_columns, find_listed
 from combiner.io.options import ReadingOptions
@@ -113,17 +112,6 @@ def _with_target(frame: pd.DataFrame, target: str) -> pd.DataFrame:
         return frame
     note(f"Note: Skipped {gaps.sum():,} row(s) with no target, the first in row {gaps.idxmax()}.")
     return frame[~gaps]
-
-
-def forward_folds(times: Array, n_folds: int) -> list[tuple[Array, Array]]:
-    """Cut sorted times into stretches, each predicted from all before it. Ties stay together."""
-    even = np.linspace(0, len(times), n_folds + 2).astype(int)[1:-1]
-    starts = np.searchsorted(times, times[even], side="left")
-    starts[starts == 0] = np.searchsorted(times, times[0], side="right")
-    cuts = np.unique([*starts, len(times)])
-    if len(cuts) < 2:
-        raise ValueError("--time needs at least two different times.")
-    return [(np.arange(start), np.arange(start, stop)) for start, stop in pairwise(cuts)]
 
 
 def combiner_settings(training: TrainingOptions) -> dict[str, Any]:

@@ -92,7 +92,7 @@ def _whitening(design: Array) -> Array:
     """Return the map to uncorrelated columns, whose local regressions can be solved one by one."""
     gram = design.T @ design / len(design)
     variances, axes = np.linalg.eigh(gram + np.diag(0.01 * gram.diagonal() + 1e-10))
-    return np.asarray(axes / np.sqrt(variances))
+    return np.asarray(axes / np.sqrt(np.maximum(variances, 1e-14 * variances.max())))
 
 
 def _candidates(means: Array, design: Array) -> Array:

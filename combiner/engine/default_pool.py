@@ -9,8 +9,8 @@ from combiner.encoding import many_levelled
 from combiner.registry import make_model
 from combiner.typing import Array, Table
 
-# Above each size, the members whose cost grows fastest are swapped out.
-SMALL, MEDIUM, LARGE = 5_000, 20_000, 200_000
+# At each size, members that need more rows come in, and those whose cost grows fastest go out.
+TINY, SMALL, MEDIUM, LARGE = 1_000, 5_000, 20_000, 200_000
 SKEWED = 0.7
 
 
@@ -34,20 +34,22 @@ def default_pool(X: Table, y: Array, fewest_rows: int) -> list[tuple[str, Any]]:
     if rows <= MEDIUM:
         pool["smooth_boosting"] = make_model("random_boosting", learning_rate=0.03, max_trees=2500)
         pool["shallow_boosting"] = make_model("random_boosting", cuts=12, max_depth=5)
-    else:
+    if rows > MEDIUM:
         pool["boosting"] = make_model(
             "boosting", max_iter=600, max_leaf_nodes=127, min_samples_leaf=20, early_stopping=True
         )
+    elif rows > TINY:
+        pool["boosting"] = make_model(
+            "boosting", max_iter=300, learning_rate=0.06, max_features=0.7
+        )
     if rows <= LARGE:
         pool["deep_boosting"] = make_model("random_boosting", cuts=12)
-        pool["network"] = make_model(
-            "add_del_network", n_hidden=16, n_networks=2, max_weights=220, max_additions=8
-        )
+        pool["network"] = make_model("add_del_network", n_networks=2)
         if y.min() >= 0 and np.ptp(y) > 1e-6 * y.max() and skew(y) > SKEWED:
             pool["log_boosting"] = make_model("log_target")
             pool["log_rbf"] = make_model("log_target", estimator=make_model("rbf"))
     if many_levelled(X):
-        for name in ("rbf", "deep_boosting", "log_boosting", "boosting"):
+        for name in ("network", "deep_boosting", "log_boosting", "boosting"):
             if name in pool:
                 pool[name] = make_model("target_encoded", estimator=pool[name])
     return list(pool.items())

@@ -53,6 +53,21 @@ def make_folds(
     return folds
 
 
+def forward_folds(times: Array, count: int, first: float | None = None) -> list[Fold]:
+    """Pair even stretches of time with all that came before each. Equal times stay together.
+
+    The earliest `first` share of the rows, by default one stretch, is never held out.
+    """
+    moments = np.unique(times, return_inverse=True)[1]
+    order = np.argsort(moments, kind="stable")
+    shares = np.linspace(1 / (count + 1) if first is None else first, 1, count, endpoint=False)
+    even = moments[order][(shares * len(order)).round().astype(int).clip(max=len(order) - 1)]
+    cuts = np.unique([*np.searchsorted(moments[order], np.maximum(even, 1)), len(order)])
+    if len(cuts) < 2:
+        raise ValueError("Folds forward in time need at least two different times.")
+    return [(order[:start], order[start:stop]) for start, stop in pairwise(cuts)]
+
+
 def vouching_groups(folds: list[Fold], groups: Array | None, rows: int) -> Array:
     """Return a code for each row. Rows with the same code never serve as each other's evidence."""
     if groups is not None:

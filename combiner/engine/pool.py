@@ -48,10 +48,10 @@ def _position(X: Table, member: Member) -> int:
     key = member.column
     if isinstance(X, pd.DataFrame):
         if key in X.columns:
-            return list(X.columns).index(key)
+            return int(X.columns.get_indexer_for([key])[0])
         found = f"X has the columns {list(X.columns[:20])}"
     elif isinstance(key, int | np.integer) and -X.shape[1] <= key < X.shape[1]:
-        return int(key) % X.shape[1]
+        return int(key % X.shape[1])
     else:
         found = f"X is an array, whose columns are the positions 0 to {X.shape[1] - 1}"
     raise ValueError(f"The member {member.name!r} reads the column {key!r}, but {found}.")

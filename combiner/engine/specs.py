@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from copy import copy
 from typing import Any
 
 from sklearn.base import clone
 
 from combiner.limits import MAX_MEMBERS
 from combiner.members import Column, Member
+from combiner.protocols import Adapter
 from combiner.registry import Kind, make_model, plugins
 
 # These label the other rows of the leaderboard and of `explain`.
@@ -37,6 +39,8 @@ def _is_pair(spec: Any) -> bool:
 def _own_name(item: Any) -> str:
     if isinstance(item, str):
         return item
+    if isinstance(item, Member):
+        return item.name
     if isinstance(item, Column):
         return str(item.key)
     return str(getattr(item, "__name__", type(item).__name__.lower())).strip("<>")
@@ -68,14 +72,18 @@ def make_members(estimators: Any, *, prefit: bool, seed: int) -> list[Member]:
         if prefit and isinstance(spec, str):
             raise ValueError(f"cv='prefit' needs fitted models, and {spec!r} is only a name.")
         model = make_model(spec) if isinstance(spec, str) else spec
-        adapter = next((adapter for adapter in adapters if adapter.accepts(model)), None)
-        if adapter is None or isinstance(model, type):
-            raise TypeError(
-                f"No adapter accepts the member {name!r}, {model!r}. Give a plugin's name, "
-                "an instance with predict, a function, or a Column."
-            )
-        member = adapter.wrap(model)
+        member = copy(model) if isinstance(model, Member) else _wrap(name, model, adapters)
         member.name, member.seed = name, seed
         member.trainable = member.trainable and not prefit
         members.append(member)
     return members
+
+
+def _wrap(name: str, model: Any, adapters: list[Adapter]) -> Member:
+    for adapter in adapters:
+        if not isinstance(model, type) and adapter.accepts(model):
+            return adapter.wrap(model)
+    raise TypeError(
+        f"No adapter accepts the member {name!r}, {model!r}. Give a plugin's name, "
+        "an instance with predict, a function, or a Column."
+    )

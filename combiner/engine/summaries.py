@@ -8,8 +8,11 @@ from combiner.engine.blend import HeldOut, Outcome
 from combiner.kernels.significance import mean_and_error
 
 SIGNIFICANCE = 0.05
-# Held-out residuals are slightly dependent, which can pass for a gain of about this share of RMSE.
-MARGIN = 0.005
+# Each of two rows helps to predict the other, so their held-out errors are dependent. That can
+# double the variance of a mean gain, and shows a false gain of about this much over the rows.
+VARIANCE_FACTOR = 2.0
+OPTIMISM_IN_ROWS = 1.5
+SMALLEST_GAIN = 0.005
 
 
 def leaderboard(held_out: HeldOut, names: list[str]) -> pd.DataFrame:
@@ -23,8 +26,10 @@ def leaderboard(held_out: HeldOut, names: list[str]) -> pd.DataFrame:
         rmse = np.sqrt((counted * errors**2).sum(axis=0) / counted.sum(axis=0))
         mae = (counted * errors).sum(axis=0) / counted.sum(axis=0)
         gain = np.where(rmse == rmse[-2], 0.0, 1 - rmse / rmse[-2])
-    saved = ((1 - MARGIN) * errors[:, -2]) ** 2 - errors[:, -1] ** 2
+    margin = SMALLEST_GAIN + OPTIMISM_IN_ROWS / len(np.unique(held_out.positions))
+    saved = ((1 - margin) * errors[:, -2]) ** 2 - errors[:, -1] ** 2
     mean, error, freedom = mean_and_error(saved * held_out.row_weights, held_out.groups)
+    error *= np.sqrt(VARIANCE_FACTOR)
     p_value = float(stats.t.sf(mean / error, freedom)) if error > 0 else float(mean <= 0)
     others = len(names) + 1
     return pd.DataFrame(

@@ -35,6 +35,12 @@ def train(
     verbose: bool,
 ) -> dict[str, Trained]:
     """Cross-fit trainable members. One that fails is dropped if `optional`, else it is an error."""
+    for member in members:
+        if len(sample) > (limit := getattr(member.model, "row_limit", np.inf)):
+            raise ValueError(
+                f"The member {member.name!r} takes at most {limit:,} rows, and there are "
+                f"{len(sample):,}. Give it fewer, or choose a model that scales, such as 'rbf'."
+            )
     if sample.sample_weight is not None:
         unweighted = [member.name for member in members if not member.takes_sample_weight]
         if unweighted:

@@ -1,27 +1,26 @@
 """`compare`: repeated, paired trials of rules, reliability estimators and interval methods."""
 
 import warnings
-from collections.abc import Iterator
+from copy import copy
 from dataclasses import astuple
-from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import effective_n_jobs
-from rich.console import Console
-from rich.progress import track
 from sklearn.utils import check_random_state
 
 from combiner.engine.crossfit import cross_fit
+from combiner.engine.folds import is_prefit
+from combiner.engine.specs import make_members
 from combiner.parallel import run_jobs
-from combiner.simulation.contest import run_contest
+from combiner.simulation.contest import Contest
 from combiner.simulation.plan import Plan
 from combiner.simulation.result import Comparison
 from combiner.simulation.scenarios import Scenario, draw_scenario
 from combiner.simulation.splits import Dataset, check_count, split_table
 from combiner.simulation.statistics import MEASURES
 from combiner.simulation.unseen import UnseenRows
+from combiner.typing import Table
 
 
 def compare(
@@ -99,18 +98,16 @@ def compare(
     else:
         raise ValueError("Give either X and y, or a scenario, which brings its own rows and folds.")
 
-    finished = _run(plan, datasets, estimators, seed, n_jobs)
-    console = Console(stderr=True)
-    if verbose and (console.is_terminal or console.is_jupyter):
-        finished = iter(
-            track(finished, "Comparing", len(datasets), console=console, transient=True)
-        )
+    jobs = [_job(plan, data, estimators, seed + split) for split, data in enumerate(datasets)]
+    finished = run_jobs(_run_split, jobs, n_jobs=n_jobs, progress="Comparing" if verbose else None)
+    for message in dict.fromkeys(message for *_, messages in finished for message in messages):
+        warnings.warn(message, stacklevel=2)
     records = [
         {"split": 0, "kind": kind, "method": name, "failure": failure}
         for (kind, name), failure in plan.failures.items()
     ]
     unseen = None
-    for split, (lines, rows) in enumerate(finished):
+    for split, (lines, rows, _) in enumerate(finished):
         records += [{"split": split, **line} for line in lines]
         if rows is not None:
             if scenario is not None:  # fresh draws share positions, but no rows
@@ -130,25 +127,32 @@ def compare(
     return comparison
 
 
-def _run(
-    plan: Plan, datasets: list[Dataset], estimators: Any, seed: int, n_jobs: int | None
-) -> Iterator[tuple[list[dict[str, Any]], UnseenRows | None]]:
-    """Yield each split's outcome, holding only as many fitted pools as there are workers.
+def _job(plan: Plan, data: Dataset, estimators: Any, seed: int) -> tuple[Any, ...]:
+    """Look the members up here, where plugins registered at run time are known.
 
-    The members are looked up here, where plugins registered at run time are known.
+    The table travels beside the split, so that a cluster receives it once.
     """
-    waiting = enumerate(datasets)
-    while batch := list(islice(waiting, effective_n_jobs(n_jobs))):
-        jobs = []
-        for split, data in batch:
-            X, y, groups = data.training()
-            members = data.estimators if estimators is None else estimators
-            fitted = cross_fit(
-                members, X, y, groups=groups, cv=data.cv, seed=seed + split, n_jobs=n_jobs
-            )
-            fitted[1].reference.n_jobs = 1  # the splits already fill the workers
-            jobs.append((plan, data, *fitted))
-        yield from run_jobs(run_contest, jobs, n_jobs=n_jobs)
+    split = copy(data)
+    del split.X
+    listed = data.estimators if estimators is None else estimators
+    split.estimators = (
+        None if listed is None else make_members(listed, prefit=is_prefit(data.cv), seed=seed)
+    )
+    return plan, data.X, split, seed
+
+
+def _run_split(
+    plan: Plan, table: Table, split: Dataset, seed: int
+) -> tuple[list[dict[str, Any]], UnseenRows | None, list[str]]:
+    """Return the records, the test rows, and the members' warnings, which a worker would lose."""
+    data = copy(split)
+    data.X = table
+    X, y, groups = data.training()
+    with warnings.catch_warnings(record=True) as caught:
+        fitted = cross_fit(data.estimators, X, y, groups=groups, cv=data.cv, seed=seed, n_jobs=1)
+    contest = Contest(plan, data, *fitted)
+    contest.run()
+    return contest.records, contest.unseen, [str(warning.message) for warning in caught]
 
 
 def _tidy(records: list[dict[str, Any]]) -> pd.DataFrame:

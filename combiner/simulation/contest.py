@@ -157,12 +157,3 @@ class Contest:
             record.clear()
             record["failure"] = f"{type(error).__name__}: {error}"
         self._note(kind, method, **record)
-
-
-def run_contest(
-    plan: Plan, data: Dataset, pool: Pool, evidence: Evidence
-) -> tuple[list[dict[str, Any]], UnseenRows | None]:
-    """Return only what is worth sending back from a worker."""
-    contest = Contest(plan, data, pool, evidence)
-    contest.run()
-    return contest.records, contest.unseen

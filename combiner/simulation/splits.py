@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from combiner.engine.folds import Fold, divide, make_folds
+from combiner.engine.folds import Fold, divide, forward_folds, make_folds
 from combiner.engine.inputs import check_groups, check_table, check_target
 from combiner.evidence import take_rows
 from combiner.typing import Array, Table
@@ -120,17 +119,7 @@ def _in_time(X: Table, y: Array, time: Any, count: int, cv: Any) -> list[Dataset
     if len(distinct) < MIN_MOMENTS:
         raise ValueError(f"time has {len(distinct)} distinct values; {MIN_MOMENTS} are needed.")
     datasets = []
-    for train, test in _forward(moments, 0.5, count):
-        inner = _forward(moments[train], 1 / (cv + 1), cv) if isinstance(cv, int) else cv
+    for train, test in forward_folds(moments, count, first=0.5):
+        inner = forward_folds(moments[train], cv) if isinstance(cv, int) else cv
         datasets.append(Dataset(X=X, y=y, train=train, test=test, cv=inner))
     return datasets
-
-
-def _forward(moments: Array, first: float, count: int) -> list[Fold]:
-    """Pair even stretches after the `first` share of the rows with all that came before each."""
-    order = np.argsort(moments, kind="stable")
-    even = (np.linspace(first, 1, count, endpoint=False) * len(order)).astype(int)
-    # A cut moves back to the start of its moment, and the first moment is never tested.
-    starts = np.searchsorted(moments[order], np.maximum(moments[order][even], 1))
-    cuts = np.unique([*starts, len(order)])
-    return [(order[:start], order[start:stop]) for start, stop in pairwise(cuts)]

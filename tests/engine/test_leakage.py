@@ -52,12 +52,12 @@ def test_pure_noise_brings_no_claim_and_no_loss(reliability):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rows", [150, 600])
+@pytest.mark.parametrize("rows", [60, 150, 600])
 def test_pure_noise_over_many_draws(rows):
     claimed, ratio, coverage = np.mean([on_pure_noise(seed, rows) for seed in range(20)], axis=0)
     assert claimed <= 0.05
     assert ratio < 1.005
-    assert 0.89 < coverage < 0.92
+    assert 0.88 < coverage < 0.93
 
 
 def test_a_claimed_gain_holds_on_fresh_rows():

@@ -195,3 +195,8 @@ def test_rows_of_weight_zero_are_dropped_before_folding(curve):
 def test_a_bad_pool_is_refused(curve, members, message):
     with pytest.raises((TypeError, ValueError), match=message):
         quick(members).fit(*curve[:2])
+
+
+def test_a_model_that_cannot_scale_refuses_a_long_table():
+    with pytest.raises(ValueError, match="'gp' takes at most 10,000 rows"):
+        quick(["gp"]).fit(np.zeros((10_001, 1)), np.zeros(10_001))

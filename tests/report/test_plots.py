@@ -42,7 +42,7 @@ def test_coverage_is_judged_by_a_calibration_on_other_groups(model):
     held_out = model.blend_.held_out
     groups = np.arange(len(held_out.y)) % 5
     wild = replace(
-        held_out, groups=groups, y=held_out.y + 100 * (groups == 0) * (1 + held_out.y**2)
+        held_out, groups=groups, nonconformity=held_out.nonconformity + 100 * (groups == 0)
     )
     covered = cross_covered(wild)
     # Had the wild group set its own calibration, three quarters of it would be inside at 95%.

@@ -45,11 +45,11 @@ class KnnModel(TakesEncoding, KNeighborsRegressor):
 
 
 class SvrModel(TakesEncoding, StandardisesTarget, SVR):
-    pass
+    row_limit = 100_000  # its time grows with the square of the rows
 
 
 class GpModel(TakesEncoding, GaussianProcessRegressor):
-    pass
+    row_limit = 10_000  # its memory grows with the square of the rows, and its time with the cube
 
 
 class TreeModel(TakesEncoding, DecisionTreeRegressor):

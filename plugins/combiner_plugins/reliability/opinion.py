@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils.validation import has_fit_parameter
 
 from combiner import Reference, Rows
 from combiner.evidence import bounded
@@ -47,7 +48,10 @@ class SecondOpinion(BaseEstimator):
         self.centre_ = np.median(training.y)
         target = bounded(training.y[rows, None] - self.centre_)[:, 0]
         self.step_ = target.std() / STEPS or 1.0
-        self.model_.fit(training.features[rows], np.round(target / self.step_))
+        weights = {}
+        if training.sample_weight is not None and has_fit_parameter(self.model, "sample_weight"):
+            weights["sample_weight"] = training.sample_weight[rows]
+        self.model_.fit(training.features[rows], np.round(target / self.step_), **weights)
         return self
 
     def bias(self, rows: Rows) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from combiner import Reference, Rows
+from combiner.kernels.significance import belief
 from combiner.kernels.simplex import convex_weights
 from combiner.scores import Scores
 from combiner.typing import Array
@@ -19,7 +20,9 @@ SMALLEST_SHARE = 0.03
 class Auto(BaseEstimator):
     """A convex blend of candidate weights, fitted to the candidates' held-out errors.
 
-    The global weights are always a candidate, and they win where locality does not help.
+    It starts from the global weights, which stay where locality does not help. The candidates then
+    join one by one. Each moves the blend toward the new best by 1 - doubt / t^2, where t is the t
+    statistic of the held-out gain, and the doubt is larger for candidates that overfit more.
 
     Parameters
     ----------
@@ -49,11 +52,18 @@ class Auto(BaseEstimator):
             self.sources_.append(FeatureGate())
         offers = [[reference.held_out_global_weights]]
         offers += [source.fit(reference, scores) for source in self.sources_]
-        candidates = np.concatenate(offers)
+        candidates = np.array([weights for offer in offers for weights in offer])
         errors = np.einsum("cij,ij->ic", candidates, reference.bounded_residuals)
+        doubts = [doubt for source in self.sources_ for doubt in source.doubts]
 
         def choose(rows: Array) -> Array:
-            shares = convex_weights(errors[rows], reference.row_weights[rows])
+            known, row_weights = errors[rows], reference.row_weights[rows]
+            shares = np.eye(len(candidates))[0]
+            for count, doubt in enumerate(doubts, start=2):
+                best = np.zeros(len(candidates))
+                best[:count] = convex_weights(known[:, :count], row_weights)
+                saved = row_weights * ((known @ shares) ** 2 - (known @ best) ** 2)
+                shares += (best - shares) * belief(saved, reference.groups[rows], doubt)
             shares[shares < SMALLEST_SHARE] = 0
             return np.asarray(shares / shares.sum())
 
@@ -70,4 +80,4 @@ class Auto(BaseEstimator):
         return weights
 
     def held_out_weights(self, reference: Reference, scores: Scores) -> Array:
-        return self.held_out_
+        return np.asarray(self.held_out_)

@@ -22,6 +22,8 @@ class Gate:
     NumPy sums over a few members fastest.
     """
 
+    doubts = (4.0,)
+
     def clues(self, rows: Rows, scores: Scores) -> Array:
         """Return an array of shape (members or 1, clues, rows)."""
         raise NotImplementedError
@@ -29,17 +31,19 @@ class Gate:
     def fit(self, reference: Reference, scores: Scores) -> list[Array]:
         """Return the one candidate that a gate offers: the reference rows' held-out weights."""
         start, clues = reference.global_weights, self.clues(reference.rows, scores)
-        self.base = np.log(0.9 * start + 0.1 / len(start))
+        self.base = _base(start)
         residuals = reference.bounded_residuals.T * np.sqrt(reference.row_weights)
         residuals = residuals / (np.sqrt(np.mean((start @ residuals) ** 2)) + 1e-9)
 
-        def train(rows: Array) -> Array:
+        def train(rows: Array, base: Array) -> Array:
             rows = rows[:: 1 + len(rows) // max(MAX_NUMBERS // len(start), 2000)]
-            return _train(clues.take(rows, axis=2), residuals.take(rows, axis=1), self.base)
+            return _train(clues.take(rows, axis=2), residuals.take(rows, axis=1), base)
 
-        self.parameters, weights = train(np.arange(len(reference))), np.empty_like(residuals)
+        self.parameters = train(np.arange(len(reference)), self.base)
+        weights = np.empty_like(residuals)
         for seen, unseen in reference.splits():
-            weights[:, unseen] = _gate(clues[:, :, unseen], train(seen), self.base)
+            base = _base(reference.held_out_global_weights[unseen[0]])
+            weights[:, unseen] = _gate(clues[:, :, unseen], train(seen, base), base)
         return [weights.T]
 
     def __call__(self, rows: Rows, scores: Scores, shares: Array) -> Array:
@@ -61,6 +65,10 @@ class FeatureGate(Gate):
 
     def clues(self, rows: Rows, scores: Scores) -> Array:
         return rows.features[:, :MAX_FEATURES].clip(-4, 4).T[None]
+
+
+def _base(weights: Array) -> Array:
+    return np.asarray(np.log(0.9 * weights + 0.1 / len(weights)))
 
 
 def _gate(clues: Array, parameters: Array, base: Array) -> Array:

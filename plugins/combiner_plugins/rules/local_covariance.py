@@ -10,7 +10,7 @@ from combiner.kernels.simplex import convex_weights, local_weights, outer_produc
 from combiner.scores import Scores
 from combiner.typing import Array
 
-SHRINKAGES = (0.03, 1.0)
+SHRINKAGES = (1.0, 0.03)
 # How much the members' own errors count, beside coming close to the panel's estimate.
 CAUTION = 0.1
 
@@ -22,6 +22,8 @@ class LocalCovariance:
     blend of the whole panel becomes an aim, and the members' weights come as close to it as they
     can at a small error of their own.
     """
+
+    doubts = (0.0, 1.0)  # one for each of the shrinkages
 
     def fit(self, reference: Reference, scores: Scores) -> list[Array]:
         """Return the reference rows' held-out weights at each of `SHRINKAGES`."""
@@ -48,7 +50,10 @@ class LocalCovariance:
     def __call__(self, rows: Rows, scores: Scores, shares: Array) -> Array:
         """Return the sum of the weights at each shrinkage times its share."""
         total = np.zeros(rows.predictions.shape)
-        panel, local = self.panel(rows, scores), self.trees(self._inputs(rows, scores))
+        panel = self.panel(rows, scores)
+        local = np.zeros((len(rows), len(self.overall)))
+        if shares[1:].any():
+            local = self.trees(self._inputs(rows, scores))
         for s, share in zip(SHRINKAGES, shares, strict=True):
             if share:
                 total += share * self._weights(panel, (1 - s) * local + s * self.overall)

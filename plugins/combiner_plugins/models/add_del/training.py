@@ -119,6 +119,7 @@ class Trainer:
             if estimate and step % 2:
                 # gamma: how far the data rather than the prior determine each weight.
                 gamma = 1 - prior * _inverse(beta * gram + np.diag(prior)).diagonal()
+                gamma = gamma.clip(0, 1)  # or rounding could make a prior's precision negative
                 sizes = np.bincount(kind, weights[edges] ** 2, 3)
                 alphas = (np.bincount(kind, gamma, 3) + PRIOR_COUNT) / (sizes + PRIOR_SQUARES)
                 beta = max(n_rows - gamma.sum(), 1) / (residuals @ residuals + 1e-10 * n_rows)
