@@ -19,6 +19,7 @@ def random_tree(
     *,
     min_leaf: int,
     share_tried: float,
+    share_of_rows: float = 1.0,
     max_depth: int = 40,
     cuts: int = 1,
 ) -> Tree:
@@ -28,21 +29,23 @@ def random_tree(
     ----------
     columns : float32 ndarray of shape (features, all rows)
     targets : float32 ndarray of shape (all rows, targets)
+    share_of_rows : float
+        The tree is grown on a sample of `rows`.
     share_tried, cuts
         Each node tries this share of the features, each at this many random thresholds.
     """
-    if len(rows) > MAX_ROWS:
-        rows = rows[random.random(len(rows)) < MAX_ROWS / len(rows)]
+    count = min(int(np.ceil(share_of_rows * len(rows))), MAX_ROWS)
     tried = min(MAX_TRIED, int(np.ceil(share_tried * len(columns))))
-    settings = (min_leaf, max_depth, tried, cuts, int(random.integers(2**31)))
-    return Tree(*_grow(columns, targets, rows.astype(np.uint32), *settings))
+    settings = (count, min_leaf, max_depth, tried, cuts, int(random.integers(2**31)))
+    return Tree(*_grow(columns, targets, rows.astype(np.uint32, copy=False), *settings))
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _grow(
     columns: Array,
     targets: Array,
-    rows: Array,
+    candidates: Array,
+    count: int,
     min_leaf: int,
     max_depth: int,
     tried: int,
@@ -50,6 +53,11 @@ def _grow(
     seed: int,
 ) -> tuple[Array, Array, Array, int]:
     np.random.seed(seed)
+    # One row from each of `count` even stretches: a sample that stays in the order of memory.
+    rows = np.empty(count, np.uint32)
+    for i in range(count):
+        position = int((i + np.random.random()) * (len(candidates) / count))
+        rows[i] = candidates[min(position, len(candidates) - 1)]
     most = 2 * max(len(rows) // min_leaf, 1)
     feature, child = np.zeros(most, np.uint32), np.arange(most).astype(np.uint32)
     threshold = np.full(most, np.float32(np.inf))

@@ -17,12 +17,15 @@ from combiner.typing import Array
 SHARE_OF_ROWS = 0.8
 SHARE_OF_FEATURES = 0.8
 SHALLOWEST = 3
+MAX_HELD_OUT = 1000
+# On a longer table, the rows held out are too few to be worth a second fit.
+REFIT_BELOW = 8000
 
 
 class RandomBoosting(RegressorMixin, BaseEstimator):
     """Boosted trees with random thresholds and random depths, which make the fit smooth.
 
-    The number of trees is found on a fifth of the rows, and then the model is fitted on all.
+    The number of trees is found on held-out rows. A short table is then fitted again, whole.
 
     Parameters
     ----------
@@ -67,9 +70,11 @@ class RandomBoosting(RegressorMixin, BaseEstimator):
         self.centre_, self.unit_ = np.average(y, weights=weights), y.std() or 1.0
         data = X, (y - self.centre_) / self.unit_, weights / weights.mean()
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        count = self._count_trees(*data, random)
-        steps = islice(self._boost(*data, np.arange(len(y)), random), count)
-        trees, values = zip(*((tree, values) for tree, values, _ in steps), strict=True)
+        steps = self._stop_early(*data, random)
+        if len(y) < REFIT_BELOW:
+            again = islice(self._boost(*data, np.arange(len(y)), random), len(steps))
+            steps = [(tree, values) for tree, values, _ in again]
+        trees, values = zip(*steps, strict=True)
         self.trees_ = Trees(list(trees), list(values), X.shape[1])
         return self
 
@@ -81,35 +86,39 @@ class RandomBoosting(RegressorMixin, BaseEstimator):
         """Predict for a finite float array, without the checks that cost more than a row does."""
         return np.asarray(self.centre_ + self.unit_ * self.trees_(X)[:, 0])
 
-    def _count_trees(self, X: Array, y: Array, weights: Array, random: np.random.Generator) -> int:
-        held_out, rows = np.split(random.permutation(len(y)), [len(y) // 5])
+    def _stop_early(
+        self, X: Array, y: Array, weights: Array, random: np.random.Generator
+    ) -> list[tuple[Tree, Array]]:
+        """Boost on most of the rows, and return as many trees as suit the others."""
+        held_out, rows = np.split(random.permutation(len(y)), [min(len(y) // 5, MAX_HELD_OUT)])
         # A fifth of a small table can favour no trees by chance, so some are always grown.
-        fewest, least, best = int(3 / self.learning_rate), np.inf, 0
-        steps = islice(self._boost(X, y, weights, np.sort(rows), random), self.max_trees)
-        for count, (_, _, residuals) in enumerate(steps, start=1):
+        fewest, least, best, steps = int(3 / self.learning_rate), np.inf, 0, []
+        boosting = self._boost(X, y, weights, np.sort(rows), random)
+        for tree, values, residuals in islice(boosting, self.max_trees):
+            steps.append((tree, values))
             loss = weights[held_out] @ residuals[held_out, 0] ** 2
             if loss < 0.9999 * least:
-                least, best = loss, count
-            if count > 1.2 * best + fewest:
+                least, best = loss, len(steps)
+            if len(steps) > 1.2 * best + fewest:
                 break
-        return min(max(int(1.1 * best), fewest), self.max_trees)
+        return steps[: max(int(1.1 * best), fewest)]
 
     def _boost(
         self, X: Array, y: Array, weights: Array, rows: Array, random: np.random.Generator
     ) -> Iterator[tuple[Tree, Array, Array]]:
         """Yield each tree fitted on `rows`, its leaves' values, and the residuals of all rows."""
         columns, residuals = X.T.copy(), y[:, None].astype(np.float32)
+        rows, shallowest = rows.astype(np.uint32), min(SHALLOWEST, self.max_depth)
         while True:
             tree = random_tree(
                 columns,
                 residuals,
-                rows[random.random(len(rows)) < SHARE_OF_ROWS],
+                rows,
                 random,
                 min_leaf=3,
+                share_of_rows=SHARE_OF_ROWS,
                 share_tried=SHARE_OF_FEATURES,
-                max_depth=min(
-                    int(random.integers(SHALLOWEST, max(self.max_depth, 3) + 1)), self.max_depth
-                ),
+                max_depth=int(random.integers(shallowest, self.max_depth + 1)),
                 cuts=self.cuts,
             )
             leaves = tree.leaves(X)

@@ -18,8 +18,7 @@ from combiner.typing import Array
 from combiner_plugins.models.scaling import Scaling, blocks, compress
 
 MAX_CENTRES = 2048
-MAX_COLUMNS = 500
-TUNING_ROWS = 5000  # Of a longer table, a sample tunes the network and all rows set its weights.
+TUNING_ROWS = 4000  # Of a longer table, a sample tunes the network and all rows set its weights.
 PILOT_CENTRES = 100  # The small network on which the widths are learnt.
 CACHED_ROWS = 128  # So few that their units' values stay in the processor's cache.
 SIZES = (8, 32, 128, 512)
@@ -38,6 +37,8 @@ class RBFRegressor(RegressorMixin, BaseEstimator):
     n_centres : int, optional
         At most 2,048, and cut to the number of distinct rows. By default it is chosen among 8,
         32, 128 and 512, and is at most half of the distinct rows.
+    max_columns : int, default=500
+        Of a wider table, the columns most correlated with the target are kept.
     random_state : int or RandomState, optional
         Seeds the centres.
 
@@ -51,7 +52,10 @@ class RBFRegressor(RegressorMixin, BaseEstimator):
     penalty_ : float
     """
 
-    def __init__(self, n_centres: int | None = None, *, random_state: Any = None) -> None:
+    def __init__(
+        self, n_centres: int | None = None, *, max_columns: int = 500, random_state: Any = None
+    ) -> None:
+        self.max_columns = max_columns
         self.n_centres = n_centres
         self.random_state = random_state
 
@@ -60,7 +64,8 @@ class RBFRegressor(RegressorMixin, BaseEstimator):
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         if self.n_centres is not None:
             check_scalar(self.n_centres, "n_centres", Integral, min_val=1, max_val=MAX_CENTRES)
-        self.scaling_ = Scaling(MAX_COLUMNS).fit(X, y)
+        check_scalar(self.max_columns, "max_columns", Integral, min_val=1, max_val=MAX_CENTRES)
+        self.scaling_ = Scaling(self.max_columns).fit(X, y)
         scores, target = self.scaling_.scores(X), self.scaling_.target(y)
         sample = check_random_state(self.random_state).permutation(len(y))[:TUNING_ROWS]
         self._tune(scores[sample], target[sample])

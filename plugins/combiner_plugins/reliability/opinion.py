@@ -64,4 +64,4 @@ class SecondOpinion(BaseEstimator):
 
 
 boosting_opinion = partial(SecondOpinion, model=RandomBoosting(learning_rate=0.1, max_trees=400))
-rbf_opinion = partial(SecondOpinion, model=RBFRegressor(n_centres=256))
+rbf_opinion = partial(SecondOpinion, model=RBFRegressor(n_centres=256, max_columns=128))
