@@ -29,7 +29,7 @@ SHOWN = {
 }
 
 
-@click.command()
+@click.command(short_help="Find out whether weighting per row helps.")
 @click.argument("table", type=TABLE, required=False)
 @click.option("--target", metavar="COL", help="The column to predict.")
 @click.option("--scenario", metavar="NAME", help="Use simulated data, such as regional_experts.")
@@ -79,7 +79,7 @@ def compare(
 
     with cluster(training.scheduler):
         comparison = combiner.compare(
-            **rows, **settings, splits=splits, cv=training.folds, confidence_level=confidence
+            **rows, **settings, splits=splits, confidence_level=confidence
         )
     # The summary comes first, so that a failure to write does not lose a long run.
     _print_summary(comparison)
@@ -106,13 +106,16 @@ def _rows(
 
     if table and target and not scenario:
         problem = load_problem(table, target, reading, training)
-        folding = {"groups": problem.groups, "time": problem.times}
+        cv = training.folds if training.time else problem.cv  # each split cuts its own past
+        folding = {"groups": problem.groups, "time": problem.times, "cv": cv}
         return {"X": problem.X, "y": problem.y, "estimators": problem.members, **folding}
     if table or target or not scenario:
         raise ValueError("Give either a TABLE and --target, or --scenario.")
-    if training.prediction_columns or training.ignore or training.group or training.time:
+    folding_columns = training.group, training.time, training.fold_column
+    if training.prediction_columns or training.ignore or any(folding_columns):
         raise ValueError("A scenario brings its own columns. Leave out the options that name any.")
-    return {"scenario": scenario, "estimators": build_specs("model", training.models) or None}
+    members = build_specs("model", training.models) or None
+    return {"scenario": scenario, "estimators": members, "cv": training.folds}
 
 
 def _print_summary(comparison: "Comparison") -> None:

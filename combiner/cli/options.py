@@ -30,6 +30,7 @@ class TrainingOptions:
     reliability: tuple[str, ...] = ()
     group: str | None = None
     time: str | None = None
+    fold_column: str | None = None
     folds: int = 5
     jobs: int | None = None
     scheduler: str | None = None
@@ -135,6 +136,9 @@ training_options = _bundle(
     click.option("--reliability", multiple=True, metavar="NAME,...", help="Reliability plugins."),
     click.option("--group", metavar="COL", help="Keep the rows of each group in one fold."),
     click.option("--time", metavar="COL", help="Hold out rows forward in time, by this column."),
+    click.option(
+        "--fold-column", metavar="COL", help="Each row's fold, as for out-of-fold predictions."
+    ),
     click.option(
         "--folds", type=click.IntRange(2), default=5, metavar="N", help="Folds; 5 by default."
     ),

@@ -8,6 +8,7 @@ from typing import Any
 
 import joblib
 import pandas as pd
+from sklearn.model_selection import PredefinedSplit
 
 from combiner.cli.categories import Categories
 from combiner.cli.options import TrainingOptions
@@ -15,7 +16,7 @@ from combiner.cli.schema import Schema, opened, table_name
 from combiner.cli.screening import useless_columns
 from combiner.cli.specs import build_spec, build_specs
 from combiner.cli.terminal import note
-from combiner.engine.folds import forward_folds
+from combiner.engine.folds import Fold, forward_folds
 from combiner.io.column_types import TEXT
 from combiner.io.names import find_columns, find_listed
 from combiner.io.options import ReadingOptions
@@ -23,6 +24,7 @@ from combiner.members import Column
 from combiner.typing import Array
 
 _CONNECTION_SECONDS = 10
+_MOST_NAMED_FOLDS = 100
 
 
 @dataclass
@@ -54,18 +56,22 @@ def load_problem(
     """Read a table for fitting, with notes on what was read and what was left out."""
     if training.group and training.time:
         raise ValueError("--group and --time each decide the folds. Give one of them.")
+    if training.fold_column and training.time:
+        raise ValueError("--fold-column and --time each decide the folds. Give one of them.")
     members = build_specs("model", training.models)
     with opened(path, reading) as table:
         [target] = find_columns([target], table.names)
-        group = training.group and find_columns([training.group], table.names)[0]
-        time = training.time and find_columns([training.time], table.names)[0]
-        folding = [name for name in (group, time) if name]
+        group, time, fold = (
+            name and find_columns([name], table.names)[0]
+            for name in (training.group, training.time, training.fold_column)
+        )
+        folding = [name for name in (group, time, fold) if name]
         given = find_listed(training.prediction_columns, table.names)
         ignored = find_listed(training.ignore, table.names)
         roles = Counter([target, *given, *{*folding, *ignored}])
         if clash := [name for name, count in roles.items() if count > 1]:
             raise ValueError(f"Column {clash[0]!r} is given two roles. Give it one.")
-        text = (*reading.text, group) if group else reading.text
+        text = (*reading.text, *(name for name in (group, fold) if name))
         table.options = replace(reading, numeric=(*reading.numeric, target, *given), text=text)
         frame = table.read({*table.names} - {*ignored} | {*folding})
         note(f"Read {table_name(path)}: {table.describe()}.")
@@ -78,13 +84,25 @@ def load_problem(
     frame = (frame.sort_values(time, kind="stable") if time else frame).reset_index(drop=True)
     y, features = frame[target], frame.drop(columns=list(roles), errors="ignore")
     useless = useless_columns(features, y, table.unnamed if table.grid.layout.header else ())
-    X = frame.drop(columns=[target, group, *ignored, *useless], errors="ignore")
+    X = frame.drop(columns=[target, group, fold, *ignored, *useless], errors="ignore")
     if X.columns.empty:
         raise ValueError(f"No column is left to predict {target!r} from.")
     members += [(name, Column(name)) for name in given]
     groups, times = (frame[name].to_numpy() if name else None for name in (group, time))
-    cv = training.folds if times is None else forward_folds(times, training.folds)
+    cv: Any = training.folds if times is None else forward_folds(times, training.folds)
+    if fold:
+        cv = _named_folds(frame[fold])
     return Problem(X, y, members or None, groups, times, cv, Schema.of_table(table, X, target))
+
+
+def _named_folds(column: "pd.Series[Any]") -> list[Fold]:
+    codes, names = pd.factorize(column, sort=True)
+    if not 2 <= len(names) <= _MOST_NAMED_FOLDS:
+        raise ValueError(
+            f"--fold-column needs 2 to {_MOST_NAMED_FOLDS} folds, and {column.name!r} has "
+            f"{len(names):,}. For subjects or other groups, use --group."
+        )
+    return list(PredefinedSplit(codes).split())
 
 
 def load_rows(

@@ -17,7 +17,7 @@ from combiner.simulation.contest import Contest
 from combiner.simulation.plan import Plan
 from combiner.simulation.result import Comparison
 from combiner.simulation.scenarios import Scenario, draw_scenario
-from combiner.simulation.splits import Dataset, check_count, split_table
+from combiner.simulation.splits import Dataset, check_splits, split_table
 from combiner.simulation.statistics import MEASURES
 from combiner.simulation.unseen import UnseenRows
 from combiner.typing import Table
@@ -55,7 +55,8 @@ def compare(
         In place of X and y: a name in `combiner.simulation.SCENARIOS`, or a function from a NumPy
         `Generator` to a `Dataset`. Each split is a fresh draw.
     estimators, reliability, correct_bias, cv
-        As for `Combiner`. Each reliability estimator in use is also scored on its own.
+        As for `Combiner`. Each reliability estimator in use is also scored on its own. A list of
+        folds holds positions in the whole of X; a splitter divides each split's training rows.
     rules : list, optional
         Names, instances or (name, either) pairs; by default every registered rule. The verdict is
         about the first. The baselines `global` and `best` are always added, and never corrected.
@@ -93,7 +94,7 @@ def compare(
         )
         how += f" of {len(datasets[0].y):,} rows"
     elif scenario is not None and all(given is None for given in (X, y, groups, time)) and cv == 5:
-        datasets, how = draw_scenario(scenario, check_count(splits), seed)
+        datasets, how = draw_scenario(scenario, check_splits(splits), seed)
         overlap = 0.0
     else:
         raise ValueError("Give either X and y, or a scenario, which brings its own rows and folds.")

@@ -1,7 +1,7 @@
 """The paired splits of a comparison: of a user's table, or fresh draws of a scenario."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -73,7 +73,7 @@ class Dataset:
         return take_rows(self.X, rows), self.y[rows], groups
 
 
-def check_count(splits: Any) -> int:
+def check_splits(splits: Any) -> int:
     if not isinstance(splits, int | np.integer) or not 2 <= splits <= MAX_SPLITS:
         raise ValueError(f"splits must be a number from 2 to {MAX_SPLITS}, not {splits!r}.")
     return int(splits)
@@ -90,16 +90,26 @@ def split_table(
     if time is not None:
         if groups is not None:
             raise ValueError("Split by groups or by time, not by both.")
-        return _in_time(X, y, time, check_count(splits), cv), "splits forward in time"
+        return _in_time(X, y, time, check_splits(splits), cv, seed), "splits forward in time"
     if hasattr(splits, "split") and not isinstance(splits, str):
         folds, how = make_folds(splits, X, y, groups, np.ones(len(y), bool), seed), "given splits"
     else:
         units = np.arange(len(y)) if groups is None else groups
         if units.max() < 2:
             raise ValueError("A comparison needs three groups: one to test, two to learn from.")
-        folds = list(_repeated_folds(units, check_count(splits), seed))
+        folds = list(_repeated_folds(units, check_splits(splits), seed))
         how = "random splits" if groups is None else "splits by group"
-    return [Dataset(X=X, y=y, train=a, test=b, groups=groups, cv=cv) for a, b in folds], how
+    datasets = [Dataset(X=X, y=y, train=a, test=b, groups=groups) for a, b in folds]
+    return [_with_folds(data, cv, seed) for data in datasets], how
+
+
+def _with_folds(data: Dataset, cv: Any, seed: int) -> Dataset:
+    """Give a split the members' folds. Positions in the whole table become its own positions."""
+    if not isinstance(cv, list | tuple):
+        return replace(data, cv=cv)
+    kept = np.isin(np.arange(len(data.y)), np.asarray(data.train))
+    data = replace(data, train=kept)
+    return replace(data, cv=make_folds(cv, *data.training(), kept, seed))
 
 
 def _repeated_folds(units: Array, count: int, seed: int) -> Iterator[Fold]:
@@ -111,7 +121,7 @@ def _repeated_folds(units: Array, count: int, seed: int) -> Iterator[Fold]:
         yield np.flatnonzero(~tested), np.flatnonzero(tested)
 
 
-def _in_time(X: Table, y: Array, time: Any, count: int, cv: Any) -> list[Dataset]:
+def _in_time(X: Table, y: Array, time: Any, count: int, cv: Any, seed: int) -> list[Dataset]:
     """Test on stretches of the later half, and let the members' own folds run forward too."""
     if np.shape(time) != y.shape or pd.isna(np.asarray(time)).any():
         raise ValueError(f"time must hold one date or number for each of the {len(y)} rows.")
@@ -120,6 +130,10 @@ def _in_time(X: Table, y: Array, time: Any, count: int, cv: Any) -> list[Dataset
         raise ValueError(f"time has {len(distinct)} distinct values; {MIN_MOMENTS} are needed.")
     datasets = []
     for train, test in forward_folds(moments, count, first=0.5):
-        inner = forward_folds(moments[train], cv) if isinstance(cv, int) else cv
-        datasets.append(Dataset(X=X, y=y, train=train, test=test, cv=inner))
+        data = Dataset(X=X, y=y, train=train, test=test)
+        datasets.append(
+            replace(data, cv=forward_folds(moments[train], int(cv)))
+            if isinstance(cv, int | np.integer)
+            else _with_folds(data, cv, seed)
+        )
     return datasets

@@ -94,6 +94,16 @@ def test_groups_stay_together_and_are_no_feature(flats, succeeds):
     assert sorted(np.bincount(model.blend_.held_out.groups)) == sorted(flats["town"].value_counts())
 
 
+def test_a_fold_column_names_the_folds_and_is_no_feature(flats, succeeds):
+    part = np.arange(60) // 20
+    flats.assign(part=part).to_csv("flats.csv", index=False)
+    succeeds(*CHEAP, "--fold-column", "part")
+    model = combiner.load("model")
+    assert "part" not in model.feature_names_in_
+    assert [set(part[test]) for _, test in model.cv] == [{0}, {1}, {2}]
+    assert len(set(model.blend_.held_out.groups)) == 60  # rows of a fold vouch for each other
+
+
 def test_time_makes_forward_folds(flats, succeeds):
     succeeds(*CHEAP, "--time", "sold", "--folds", 3)
     times, folds = np.sort(flats["sold"]), combiner.load("model").cv
@@ -133,6 +143,7 @@ def test_calibration_uses_the_second_table(flats, succeeds):
         (["--rule", "bset"], "Choose from"),
         (["--ignore", "price"], "two roles"),
         (["--ignore", "area,town,code,sold"], "No column is left"),
+        (["--time", "sold", "--fold-column", "town"], "one of them"),
         (["--time", "town"], "dates or numbers"),
         (["--time", "sold", "--group", "town"], "one of them"),
         (["--calibrate", "./flats.csv"], "not fitted on"),

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import PredefinedSplit
 
 from combiner.simulation import Dataset
 from combiner.simulation.splits import split_table
@@ -31,6 +32,15 @@ def test_time_runs_forward_outside_and_inside_despite_ties_and_shuffling(table):
         assert known.max() < days[data.test].min()
         assert len(data.cv) == 5
         assert all(known[before].max() < known[after].min() for before, after in data.cv)
+
+
+def test_listed_folds_keep_their_rows_inside_each_split(table):
+    part = np.random.default_rng(0).integers(0, 3, 150)
+    cv = list(PredefinedSplit(part).split())
+    for data in split_table(*table, groups=None, time=None, splits=3, cv=cv, seed=0)[0]:
+        known = part[data.train]
+        assert [set(known[test]) for _, test in data.cv] == [{0}, {1}, {2}]
+        assert sum(len(test) for _, test in data.cv) == len(known)
 
 
 @pytest.mark.parametrize(
