@@ -13,7 +13,7 @@ from combiner.typing import Array
 
 MAX_INDEXED_ROWS = 8000
 FLOOR = 0.03
-SKEW_TRUSTED = 0.7
+SKEW_TRUSTED = 0.6
 SMALLEST = 1e-12
 
 
