@@ -12,6 +12,7 @@ from combiner.io.source import BLOCK_BYTES, blocks, peek
 SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
 NO_SEPARATOR = "\x1f"  # Parsers want one even for a single column.
 _SNIFFED_CHARACTERS = 50_000
+_WORD = re.compile(rb"[@-\xff]+")
 _QUOTED = re.compile(r'(?<![^,;|\s])"[^"]*+(?:""[^"]*+)*+"')
 
 
@@ -21,6 +22,11 @@ def detect_encoding(stream: BinaryIO) -> str:
     telling = (index for index, block in enumerate(blocks(stream)) if not block.isascii())
     sample = peek(stream, 2 * BLOCK_BYTES, next(telling, 0) * BLOCK_BYTES)
     encoding = chardet.detect(sample)["encoding"]
+    if encoding and not encoding.lower().startswith("utf") and not sample.isascii():
+        # Digits, and the same few categories on every row, drown the language that tells
+        # one code page from another.
+        words = b" ".join(dict.fromkeys(_WORD.findall(sample)))
+        encoding = chardet.detect(words)["encoding"] or encoding
     return "utf-8" if encoding in (None, "ascii") else str(encoding)
 
 

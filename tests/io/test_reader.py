@@ -100,6 +100,13 @@ def test_cyrillic(read, encoding):
     assert table.iloc[1].tolist() == ["Тверь", 2.5, 8.5]
 
 
+def test_repeated_categories_do_not_mislead_the_choice_of_code_page(read):
+    towns = ["Köln", "München", "Düsseldorf", "köln"]
+    rows = "".join(f"{row},5;{towns[row % 4]};{row}00,25 €\n" for row in range(400))
+    table = read(f"Fläche m²;Stadt;Preis\n{rows}".encode("cp1252"))
+    assert list(table) == ["Fläche m²", "Stadt", "Preis"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_first_accent_may_come_late(read, encoding):
     table = read((HEADER + "\n" + "Bonn,1.5,10\n" * 30_000 + BODY).encode(encoding))
