@@ -114,8 +114,9 @@ def _rows(
     folding_columns = training.group, training.time, training.fold_column
     if training.prediction_columns or training.ignore or any(folding_columns):
         raise ValueError("A scenario brings its own columns. Leave out the options that name any.")
-    members = build_specs("model", training.models) or None
-    return {"scenario": scenario, "estimators": members, "cv": training.folds}
+    if training.folds != TrainingOptions.folds:
+        raise ValueError("A scenario brings its own folds. Leave out --folds.")
+    return {"scenario": scenario, "estimators": build_specs("model", training.models) or None}
 
 
 def _print_summary(comparison: "Comparison") -> None:

@@ -1,7 +1,5 @@
 """`combiner fit`."""
 
-from typing import TYPE_CHECKING, Any
-
 import click
 
 from combiner.cli.options import (
@@ -15,9 +13,6 @@ from combiner.cli.options import (
 from combiner.cli.paths import check_outputs, is_same_file
 from combiner.cli.terminal import note, print_table
 from combiner.io.options import ReadingOptions
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @click.command()
@@ -52,6 +47,7 @@ def fit(
     import combiner
     from combiner.cli.specs import split_specs
     from combiner.cli.training import cluster, combiner_settings, load_problem, load_rows
+    from combiner.simulation.statistics import say_verdict
 
     if output == "-":
         raise ValueError("A model cannot go to standard output. Name a file after -o.")
@@ -74,15 +70,7 @@ def fit(
 
         write_report(model, report, target=str(problem.schema.target))
         note(f"Wrote {report}.")
-    _print_leaderboard(model.leaderboard())
-
-
-def _print_leaderboard(board: "pd.DataFrame") -> None:
+    board = model.leaderboard()
     shown = board[["rmse", "mae", "mean_weight"]]
     print_table(["model", "held-out RMSE", "MAE", "mean weight"], shown.itertuples(name=None))
-    combination: Any = board.loc["combination"]
-    verdict = "helped" if combination["locality_helped"] else "showed no clear gain"
-    click.echo(
-        f"Local weighting {verdict}: RMSE {-combination['gain']:+.1%} against global weights "
-        f"(p = {combination['p_value']:.2g})."
-    )
+    click.echo(say_verdict(board, model.blend_.held_out))

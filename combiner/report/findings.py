@@ -12,7 +12,7 @@ from combiner.engine.blend import HeldOut
 from combiner.engine.estimator import Combiner
 from combiner.engine.folds import PARTS, divide
 from combiner.simulation.result import Comparison
-from combiner.simulation.statistics import say_gain, say_p
+from combiner.simulation.statistics import say_verdict
 from combiner.simulation.unseen import LEVELS, UnseenRows
 from combiner.typing import Array
 
@@ -102,12 +102,7 @@ def _of_comparison(comparison: Comparison) -> Findings:
 
 def _of_model(model: Combiner) -> Findings:
     board, held_out = model.leaderboard(), model.blend_.held_out
-    line = board.iloc[-1]
-    helped = bool(line["locality_helped"])
-    sureness = f"on {len(np.unique(held_out.positions)):,} held-out rows, {say_p(line['p_value'])}"
-    verdict = say_gain(line["gain"], helped, sureness, pd.DataFrame(held_out.weights))
-    if len(model.pool_.names) == 1:
-        verdict = "There is one member, so there was nothing to weigh it against."
+    verdict, helped = say_verdict(board, held_out), bool(board["locality_helped"].iloc[-1])
     board["kind"] = np.where(board.index.isin(model.pool_.names), "member", "rule")
     board = board.sort_values("rmse", kind="stable")
     # Repeated folds hold a row out several times, and it is shown once.

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from combiner.engine.blend import HeldOut
 from combiner.engine.summaries import SIGNIFICANCE
 from combiner.typing import Array
 
@@ -82,3 +83,12 @@ def say_gain(gain: float, helped: bool, sureness: str, weights: pd.DataFrame) ->
     else:
         opening = "Local weighting did not help"
     return f"{opening}: {size} with the best fixed weights ({sureness})."
+
+
+def say_verdict(leaderboard: pd.DataFrame, held_out: HeldOut) -> str:
+    """Give that answer for a fitted model."""
+    if held_out.weights.shape[1] == 1:
+        return "There is one member, so there was nothing to weigh it against."
+    line, weights = leaderboard.iloc[-1], pd.DataFrame(held_out.weights)
+    sureness = f"on {len(np.unique(held_out.positions)):,} held-out rows, {say_p(line['p_value'])}"
+    return say_gain(line["gain"], bool(line["locality_helped"]), sureness, weights)

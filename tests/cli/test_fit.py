@@ -94,6 +94,16 @@ def test_groups_stay_together_and_are_no_feature(flats, succeeds):
     assert sorted(np.bincount(model.blend_.held_out.groups)) == sorted(flats["town"].value_counts())
 
 
+@pytest.mark.parametrize(("copied", "groups"), [(60, 60), (2, 120)])
+def test_copies_are_held_out_together_but_rows_equal_by_chance_are_not(
+    flats, succeeds, copied, groups
+):
+    again = flats.assign(price=flats["price"] + (np.arange(60) >= copied))
+    pd.concat([flats, again]).to_csv("flats.csv", index=False)
+    assert ("60 rows are copies" in succeeds(*CHEAP).stderr) == (copied == 60)
+    assert len(set(combiner.load("model").blend_.held_out.groups)) == groups
+
+
 def test_a_fold_column_names_the_folds_and_is_no_feature(flats, succeeds):
     part = np.arange(60) // 20
     flats.assign(part=part).to_csv("flats.csv", index=False)
