@@ -1,15 +1,21 @@
 """A file whose arrays would send compiled code out of bounds is refused."""
 
+from copy import copy
+
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.cluster import KMeans
 from sklearn.ensemble import (
+    ExtraTreesRegressor,
     GradientBoostingRegressor,
     HistGradientBoostingRegressor,
     RandomForestRegressor,
+    StackingRegressor,
 )
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
@@ -41,6 +47,11 @@ def set_node(tree, field, value):
     tree.__setstate__(state)
 
 
+def call_instead(search, method):
+    search.scorer_ = copy(search.scorer_)
+    search.scorer_._response_method = method
+
+
 def first_nodes(model):
     return model._predictors[0][0].nodes
 
@@ -64,6 +75,10 @@ HISTOGRAM = HistGradientBoostingRegressor(max_iter=1, categorical_features=[2], 
         (SVR(), lambda m: setattr(m, "support_vectors_", m.support_vectors_[:, :1])),
         (SVR(), lambda m: m.support_.fill(60)),
         (KNeighborsRegressor(), lambda m: setattr(m, "_fit_X", X[:, :1])),
+        (KMeans(2), lambda m: setattr(m, "cluster_centers_", X[:2, :1])),
+        (StackingRegressor([("ridge", Ridge())]), lambda m: setattr(m, "stack_method_", ["fit"])),
+        (ExtraTreesRegressor(2), lambda m: setattr(m, "n_features_in_", 1)),
+        (GridSearchCV(Ridge(), {}, scoring="r2"), lambda m: call_instead(m, "fit")),
         (Ridge(), lambda m: setattr(m, "predict", np.exp)),
     ],
 )

@@ -1,7 +1,7 @@
 """Checks on loaded objects, since compiled code reads wherever an index points.
 
-They must read the attributes that scikit-learn predicts from, private ones among them. If a release
-renames one, the check fails and the file is refused: it never passes unseen.
+They must read the attributes that scikit-learn predicts from, private ones among them, since the
+public ones are copies. If a release renames one that is read, the file is refused.
 """
 
 import re
@@ -51,11 +51,10 @@ def check_object(instance: Any) -> None:
     """Raise ValueError if a fitted object's arrays do not agree with each other."""
     if sparse.issparse(instance) and instance.format == "csr":
         instance.check_format(full_check=True)
-    for base in type(instance).__mro__:
-        if base.__module__.startswith("sklearn.") and base.__name__ in _CHECKS:
-            attribute, check = _CHECKS[base.__name__]
-            if hasattr(instance, attribute):
-                check(instance)
+    packages = {".".join(base.__module__.split(".")[:2]) for base in type(instance).__mro__}
+    for package, attribute, check in _CHECKS:
+        if package in packages and hasattr(instance, attribute):
+            check(instance)
 
 
 def _require(condition: Any, fault: str) -> None:
@@ -87,6 +86,11 @@ def _check_tree(model: Any) -> None:
 
 
 def _check_ensemble(model: Any) -> None:
+    if not hasattr(type(model), "apply"):
+        return  # Only forests and boosting skip their trees' own checks of the input.
+    if not hasattr(type(model), "decision_path"):  # Boosting keeps its trees in a matrix.
+        shape = model.estimators_.shape
+        _require(shape[1:] == (model.n_trees_per_iteration_,), "trees are missing")
     trees = np.ravel(np.asarray(model.estimators_, dtype=object))
     _require(
         all(tree.n_features_in_ == model.n_features_in_ for tree in trees),
@@ -94,11 +98,6 @@ def _check_ensemble(model: Any) -> None:
     )
     for tree in trees:
         _check_tree(tree)
-
-
-def _check_gradient_boosting(model: Any) -> None:
-    _require(model.estimators_.shape[1:] == (model.n_trees_per_iteration_,), "trees are missing")
-    _check_ensemble(model)
 
 
 def _check_histogram_boosting(model: Any) -> None:
@@ -154,16 +153,15 @@ def _check_vectorizer(model: Any) -> None:
         raise ValueError("a text vectorizer in it reads files. Give it input='content'.")
 
 
-# By scikit-learn class: an attribute that shows it to be fitted, and its check.
-_CHECKS: dict[str, tuple[str, Callable[[Any], None]]] = {
-    "BaseDecisionTree": ("tree_", _check_tree),
-    "BaseForest": ("estimators_", _check_ensemble),
-    "BaseGradientBoosting": ("estimators_", _check_gradient_boosting),
-    "BaseHistGradientBoosting": ("n_iter_", _check_histogram_boosting),
-    "BaseLibSVM": ("support_", _check_support_vectors),
-    "NeighborsBase": ("n_samples_fit_", lambda model: _check_width(model._fit_X, model)),
-    "_BaseKMeans": ("cluster_centers_", lambda model: _check_width(model.cluster_centers_, model)),
-    "_BaseStacking": ("stack_method_", _check_stacking),
-    "_BaseScorer": ("_response_method", _check_scorer),
-    "_VectorizerMixin": ("input", _check_vectorizer),
-}
+# The package that a class or its base comes from, the attribute that marks it, and its check.
+_CHECKS: list[tuple[str, str, Callable[[Any], None]]] = [
+    ("sklearn.tree", "tree_", _check_tree),
+    ("sklearn.ensemble", "estimators_", _check_ensemble),
+    ("sklearn.ensemble", "n_iter_", _check_histogram_boosting),
+    ("sklearn.ensemble", "stack_method_", _check_stacking),
+    ("sklearn.svm", "support_", _check_support_vectors),
+    ("sklearn.neighbors", "n_samples_fit_", lambda m: _check_width(m._fit_X, m)),
+    ("sklearn.cluster", "cluster_centers_", lambda m: _check_width(m.cluster_centers_, m)),
+    ("sklearn.metrics", "_response_method", _check_scorer),
+    ("sklearn.feature_extraction", "input", _check_vectorizer),
+]

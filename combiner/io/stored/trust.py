@@ -11,6 +11,13 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from sklearn.cluster import KMeans
+from sklearn.feature_selection import f_regression, mutual_info_regression, r_regression
+from sklearn.metrics import make_scorer, r2_score
+from sklearn.model_selection import KFold
+from sklearn.utils import check_array
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from combiner.io.stored.graph import NAMING_KINDS, Record, name_of
 
@@ -30,9 +37,8 @@ LIBRARY_MODULES = _within(
     "_loss.link _loss.loss compose cross_decomposition decomposition dummy ensemble "
     "feature_extraction.text feature_selection frozen gaussian_process impute isotonic "
     "kernel_approximation kernel_ridge linear_model model_selection multioutput neighbors "
-    "neural_network pipeline preprocessing svm tree cluster._kmeans metrics._scorer mixture "
-    "covariance",
-)
+    "neural_network pipeline preprocessing svm tree mixture covariance",
+) + tuple(f"{neighbour.__module__}." for neighbour in (KMeans, make_scorer))
 LIBRARY_CLASSES = {
     "catboost.core:CatBoost",
     "catboost.core:CatBoostRegressor",
@@ -41,22 +47,16 @@ LIBRARY_CLASSES = {
     "xgboost.core:Booster",
     "xgboost.sklearn:XGBRegressor",
     "xgboost.sklearn:XGBRFRegressor",
-    "scipy.sparse._csr:csr_array",
-    "scipy.sparse._csr:csr_matrix",
-    "scipy.sparse._dia:dia_array",
-    "scipy.sparse._dia:dia_matrix",
-    "sklearn.utils._metadata_requests:MetadataRequest",
-    "sklearn.utils._metadata_requests:MethodMetadataRequest",
+    *map(name_of, (sparse.csr_array, sparse.csr_matrix, sparse.dia_array, sparse.dia_matrix)),
+    name_of(MetadataRequest),
+    name_of(type(MetadataRequest(owner="").fit)),
 }
 CALLABLES = {
     *(f"builtins:{name}" for name in ("bool", "dict", "float", "int", "list", "object", "str")),
     *(f"numpy:{name}" for name in ("max", "mean", "median", "min")),
     "collections:OrderedDict",
-    "sklearn.feature_selection._mutual_info:mutual_info_regression",
-    "sklearn.feature_selection._univariate_selection:f_regression",
-    "sklearn.feature_selection._univariate_selection:r_regression",
-    "sklearn.model_selection._split:KFold",  # RepeatedKFold holds the class.
-    "sklearn.utils.validation:check_array",
+    *map(name_of, (check_array, f_regression, mutual_info_regression, r_regression)),
+    name_of(KFold),  # RepeatedKFold holds the class.
 }
 
 
@@ -109,7 +109,7 @@ def _is_harmless_callable(name: str) -> bool:
     module, _, attribute = name.partition(":")
     if name in CALLABLES:
         return True
-    if module == "sklearn.metrics._regression":
+    if module == r2_score.__module__:
         return attribute.isidentifier() and attribute.endswith(("_error", "_score", "_deviance"))
     if module not in ("numpy", "scipy.special") or not attribute.isidentifier():
         return False
