@@ -22,7 +22,7 @@ def split_rows(n_rows: int, calibration_size: float, random_state: Any) -> tuple
     return np.flatnonzero(~held_out), np.flatnonzero(held_out)
 
 
-class Calibration:
+class CalibrationScores:
     """Ascending scores, and the group of each. Groups are either always given or never."""
 
     def __init__(self) -> None:

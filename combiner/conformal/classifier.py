@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 
 from combiner.conformal import ranks
 from combiner.conformal.bags import Bags, Examples
-from combiner.conformal.calibration import Calibration, split_rows
+from combiner.conformal.calibration import CalibrationScores, split_rows
 from combiner.conformal.class_measures import NearestNeighbourMeasure
 from combiner.conformal.measures import Measure, checked_scores, seeded_copy
 from combiner.conformal.rows import check_column, check_table
@@ -75,7 +75,7 @@ class ConformalClassifier(ClassifierMixin, BaseEstimator):
             return self
         train, held_out = split_rows(len(X), self.calibration_size, random)
         self.measure_.fit(take_rows(X, train), labels[train])
-        self.calibration_ = Calibration()
+        self.calibration_ = CalibrationScores()
         if len(held_out):
             rows = take_rows(X, held_out)
             self.calibration_.add(checked_scores(self.measure_, rows, labels[held_out]))
@@ -97,7 +97,7 @@ class ConformalClassifier(ClassifierMixin, BaseEstimator):
         if not self.inductive:
             raise ValueError("A full predictor has no calibration rows. Set inductive=True.")
         X, labels = self._check(X, y, None, reset=False)
-        calibration = Calibration()
+        calibration = CalibrationScores()
         calibration.add(checked_scores(self.measure_, X, labels))
         self.calibration_ = calibration
         return self

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from combiner.conformal import ranks
 from combiner.conformal.bags import check_fits
 from combiner.conformal.base import MeasuredRegressor
-from combiner.conformal.calibration import Calibration, split_rows
+from combiner.conformal.calibration import CalibrationScores, split_rows
 from combiner.conformal.measures import Measure, checked_scores
 from combiner.conformal.rows import check_column, check_table, check_targets
 from combiner.conformal.search import candidate_grid, hulls, search_sets, trials_per_row
@@ -93,7 +93,7 @@ class InductiveConformalRegressor(MeasuredRegressor):
         measure = self._new_measure(random)
         train, held_out = split_rows(len(X), self.calibration_size, random)
         measure.fit(take_rows(X, train), targets[train])
-        self.measure_, self.calibration_ = measure, Calibration()
+        self.measure_, self.calibration_ = measure, CalibrationScores()
         self.targets_range_ = float(np.ptp(targets))
         if not getattr(measure, "learns", True):
             held_out = np.arange(len(X))
@@ -104,7 +104,7 @@ class InductiveConformalRegressor(MeasuredRegressor):
 
     def conformalize(self, X: Table, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Replace the calibration rows with these, which the model must not have seen."""
-        scores, calibration = self._scores(X, y), Calibration()
+        scores, calibration = self._scores(X, y), CalibrationScores()
         calibration.add(scores, _check_groups(groups, len(scores)))
         self.calibration_ = calibration
         return self

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, gen_batches
 
 from combiner.conformal.difficulty import Difficulty
 from combiner.conformal.ridge.solution import RidgeSolution
@@ -59,8 +59,8 @@ class ScaledMeasure(BaseEstimator):
         raise NotImplementedError
 
     def _chunks(self, X: Table) -> Iterator[Rows]:
-        for start in range(0, len(X), CHUNK_ROWS):
-            yield self.pool_.rows(take_rows(X, slice(start, start + CHUNK_ROWS)))[0]
+        for rows in gen_batches(len(X), CHUNK_ROWS):
+            yield self.pool_.rows(take_rows(X, rows))[0]
 
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31 - 1))

@@ -1,14 +1,9 @@
-"""Checks of the parameters that users give to estimators and rules."""
+"""The one check of a parameter that `sklearn.utils.check_scalar` lacks: it lets NaN pass."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
-
-
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
 def check_positive(name: str, value: Any) -> None:

@@ -16,7 +16,8 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from combiner.typing import Array
-from combiner_plugins.models.scaling import Scaling, blocks, compress
+from combiner_plugins.batches import blocks
+from combiner_plugins.models.scaling import Scaling, compress
 
 MAX_COLUMNS, MAX_LAYERS, MAX_CANDIDATES = 200, 100, 100
 GROWTH_ROWS = 5000  # Of a longer table, a sample grows the network and all rows fit its output.

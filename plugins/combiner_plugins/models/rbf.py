@@ -15,7 +15,8 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from combiner.typing import Array
-from combiner_plugins.models.scaling import Scaling, blocks, compress
+from combiner_plugins.batches import blocks
+from combiner_plugins.models.scaling import Scaling, compress
 
 MAX_CENTRES = 2048
 TUNING_ROWS = 4000  # Of a longer table, a sample tunes the network and all rows set its weights.
@@ -92,8 +93,7 @@ class RBFRegressor(RegressorMixin, BaseEstimator):
             self.centres_ * self.inverse_widths_,
         )
         mean = scores @ self.weights_[size:-1] + self.weights_[-1]
-        for start in range(0, len(X), CACHED_ROWS):
-            rows = slice(start, start + CACHED_ROWS)
+        for rows in blocks(len(X), CACHED_ROWS):
             mean[rows] += gaussians(points[rows], centres) @ self.weights_[:size]
         return self.scaling_.restore(mean)
 

@@ -9,12 +9,6 @@ from combiner.typing import Array
 
 MARGIN = 0.1  # How far inputs and predictions may leave the training range, as a share of it.
 KNEE = 1.5  # Standard deviations beyond which a column's tail is compressed.
-BLOCK = 4096  # Rows worked on at once, so that memory does not grow as rows times weights.
-
-
-def blocks(n_rows: int) -> list[slice]:
-    """Cut the rows into blocks."""
-    return [slice(start, start + BLOCK) for start in range(0, n_rows, BLOCK)]
 
 
 def standardise(values: Array) -> tuple[Array, Array, Array]:

@@ -1,16 +1,17 @@
 """BAGV, the variance of a bagged model (Bosnic and Kononenko 2008)."""
 
 import warnings
+from numbers import Integral
 from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_scalar
 
 from combiner import Member, Reference, Rows
 from combiner.evidence import Sample, take_rows
 from combiner.parallel import run_jobs
 from combiner.typing import Array, Table
-from combiner_plugins.options import check_count
 from combiner_plugins.reliability.refits import refit_on, seconds_to_refit, warn_if_long
 
 
@@ -33,7 +34,7 @@ class Bagv(BaseEstimator):
         self.shortcuts = shortcuts
 
     def fit(self, reference: Reference) -> Self:
-        check_count("bags", self.bags, least=2)
+        check_scalar(self.bags, "bags", Integral, min_val=2)
         self.members_, training = reference.members, reference.training
         bagged = self._without_bags(reference)
         long = self._announce(bagged, reference, times=1)
@@ -89,7 +90,7 @@ def _fit_bag(member: Member, training: Sample, seed: list[int]) -> Member:
 def _predict_where_able(bag: Member, X: Table) -> Array:
     """Give NaN on just the rows that a bag refuses, such as those of a category it did not draw."""
     try:
-        return bag.checked_predict(X.copy())
+        return bag.checked_predict(X)
     except ValueError:
         if len(X) == 1:
             return np.full(1, np.nan)

@@ -1,14 +1,15 @@
 """CNK, the local model of the error (Bosnic and Kononenko 2008)."""
 
+from numbers import Integral
 from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_scalar
 
 from combiner import Reference, Rows
 from combiner.kernels.neighbours import Metric, neighbour_mean
 from combiner.typing import Array
-from combiner_plugins.options import check_count
 
 
 class Cnk(BaseEstimator):
@@ -22,7 +23,7 @@ class Cnk(BaseEstimator):
         self.metric = metric
 
     def fit(self, reference: Reference) -> Self:
-        check_count("k", self.k)
+        check_scalar(self.k, "k", Integral, min_val=1)
         self.index_ = reference.training.index(self.metric)
         self.targets_ = reference.training.y[:, None]
         self.sample_weight_ = reference.training.sample_weight

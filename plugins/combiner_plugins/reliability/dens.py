@@ -1,16 +1,18 @@
 """DENS, how sparse the training rows are around a row (Bosnic and Kononenko 2008)."""
 
+from numbers import Integral
 from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.metrics import pairwise_distances
+from sklearn.utils import check_scalar
 
 from combiner import Reference, Rows
 from combiner.kernels.neighbours import Metric
 from combiner.typing import Array
 from combiner_plugins.batches import in_batches
-from combiner_plugins.options import check_count, check_positive
+from combiner_plugins.options import check_positive
 
 SPACING_ROWS = 256
 
@@ -49,7 +51,7 @@ class Dens(BaseEstimator):
 
     def fit(self, reference: Reference) -> Self:
         if self.max_rows is not None:
-            check_count("max_rows", self.max_rows)
+            check_scalar(self.max_rows, "max_rows", Integral, min_val=1)
         training = reference.training
         chosen = np.random.default_rng(reference.seed).permutation(len(training))[: self.max_rows]
         weight = training.sample_weight

@@ -1,15 +1,16 @@
 """LCV, local cross-validation (Bosnic and Kononenko 2008)."""
 
 from contextlib import suppress
+from numbers import Integral
 from typing import Self
 
 import numpy as np
+from sklearn.utils import check_scalar
 
 from combiner import Member, Reference, Rows
 from combiner.evidence import Sample
 from combiner.kernels.neighbours import Metric
 from combiner.typing import Array, Table
-from combiner_plugins.options import check_count
 from combiner_plugins.reliability.refits import RowRefits, refit_on, seconds_to_refit
 
 MIN_NEIGHBOURS, MAX_NEIGHBOURS = 5, 50
@@ -61,7 +62,7 @@ class Lcv(RowRefits):
 
     def fit(self, reference: Reference) -> Self:
         if self.k is not None:
-            check_count("k", self.k, least=2)
+            check_scalar(self.k, "k", Integral, min_val=2)
         super().fit(reference)
         self.index_ = reference.training.index(self.metric)
         self.sizes_ = [self._workable_size(member) for member in self.members_]

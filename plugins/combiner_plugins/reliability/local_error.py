@@ -1,14 +1,15 @@
 """How large each member's held-out errors are on the nearest rows."""
 
+from numbers import Integral
 from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_scalar
 
 from combiner import Reference, Rows
 from combiner.kernels.neighbours import Metric, neighbour_mean
 from combiner.typing import Array
-from combiner_plugins.options import check_count
 
 
 class LocalError(BaseEstimator):
@@ -19,7 +20,7 @@ class LocalError(BaseEstimator):
         self.metric = metric
 
     def fit(self, reference: Reference) -> Self:
-        check_count("k", self.k)
+        check_scalar(self.k, "k", Integral, min_val=1)
         self.index_ = reference.index(self.metric)
         self.errors_ = np.abs(reference.residuals)
         self.row_weights_ = reference.row_weights

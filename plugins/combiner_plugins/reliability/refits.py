@@ -4,17 +4,18 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from numbers import Integral
 from typing import Self
 
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_scalar
 
 from combiner import Member, Reference, Rows
 from combiner.evidence import Sample, take_rows
 from combiner.parallel import run_jobs
 from combiner.typing import Array, Table
-from combiner_plugins.options import check_count
 
 LONG_SECONDS = 120
 JOBS_PER_MEMBER = 100
@@ -72,7 +73,7 @@ class RowRefits(BaseEstimator):
         return self.training_
 
     def fit(self, reference: Reference) -> Self:
-        check_count("max_rows", self.max_rows)
+        check_scalar(self.max_rows, "max_rows", Integral, min_val=1)
         self.members_ = reference.members
         self.training_: Sample = reference.training
         if all(member.takes_encoding for member in self.members_):  # the table need not be stored

@@ -24,7 +24,7 @@ def refit_with_row(member: Member, training: Sample, row: Table, plan: Array) ->
     X, weight = _appended(member.view(training), row), training.sample_weight
     weight = None if weight is None else np.append(weight, weight.mean())
     refits = (member.refit(X.copy(), np.append(training.y, target), weight) for target in plan)
-    return np.concatenate([refit.checked_predict(row.copy()) for refit in refits])
+    return np.concatenate([refit.checked_predict(row) for refit in refits])
 
 
 def _appended(X: Table, row: Table) -> Table:

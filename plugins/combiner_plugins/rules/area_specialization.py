@@ -1,15 +1,17 @@
 """FAKE-GAME's area specialization, on held-out errors and in the target's scale."""
 
+from numbers import Integral
 from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_scalar
 
 from combiner import Reference, Rows
 from combiner.kernels.neighbours import Metric
 from combiner.protocols import Scores
 from combiner.typing import Array
-from combiner_plugins.options import check_count, check_positive
+from combiner_plugins.options import check_positive
 
 
 class AreaSpecialization(BaseEstimator):
@@ -33,7 +35,7 @@ class AreaSpecialization(BaseEstimator):
         self.metric = metric
 
     def fit(self, reference: Reference, scores: Scores) -> Self:
-        check_count("k", self.k)
+        check_scalar(self.k, "k", Integral, min_val=1)
         check_positive("width", self.width)
         self.index_, self.width_ = reference.index(self.metric), self.width * reference.scale
         self.targets_, self.row_weights_ = reference.y, reference.row_weights

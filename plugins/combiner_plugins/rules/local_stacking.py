@@ -1,9 +1,11 @@
 """Stacking on the nearest rows."""
 
+from numbers import Integral
 from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_scalar
 
 from combiner import Reference, Rows
 from combiner.kernels.neighbours import Metric, epanechnikov
@@ -11,7 +13,6 @@ from combiner.kernels.simplex import local_weights
 from combiner.protocols import Scores
 from combiner.typing import Array
 from combiner_plugins.batches import in_batches
-from combiner_plugins.options import check_count
 
 
 class LocalStacking(BaseEstimator):
@@ -36,7 +37,7 @@ class LocalStacking(BaseEstimator):
         self.metric = metric
 
     def fit(self, reference: Reference, scores: Scores) -> Self:
-        check_count("k", self.k)
+        check_scalar(self.k, "k", Integral, min_val=1)
         if not 0 <= self.shrinkage <= 1:
             raise ValueError(f"shrinkage must lie between 0 and 1, not {self.shrinkage!r}.")
         self.index_, self.start_ = reference.index(self.metric), reference.global_weights

@@ -188,12 +188,12 @@ def test_frozen_members_get_only_what_needs_no_refit():
         (SeVar([0.1, -1]), "epsilons"),
         (SeBias([]), "epsilons"),
         (SeVar(max_rows=0), "max_rows"),
-        (Lcv(1), "k must"),
-        (Cnk(2.5), "k must"),
+        (Lcv(1), "k == 1, must be >= 2"),
+        (Cnk(2.5), "k must be an instance of int"),
         (Bagv(1), "bags"),
         (Dens(0), "bandwidth"),
     ],
 )
 def test_bad_settings_are_refused(estimator, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises((TypeError, ValueError), match=message):
         fit(["ridge"], [estimator], *simulate())

@@ -177,7 +177,7 @@ def test_no_gain_is_claimed_on_noise(rule):
     [
         (Inverse(0), "power"),
         (Softmax(-1), "temperature"),
-        (DynamicWeighting(0), "k must"),
+        (DynamicWeighting(0), "k == 0, must be >= 1"),
         (LocalStacking(shrinkage=2), "shrinkage"),
         (AreaSpecialization(width=0), "width"),
     ],

@@ -5,6 +5,7 @@ from scipy.linalg import cho_solve, solve_triangular
 
 from combiner.typing import Array
 from combiner_plugins.adapters.closed_forms.base import ClosedForm
+from combiner_plugins.batches import blocks
 
 BLOCK_ROWS = 256
 # The share of a row's prior variance that the others must leave unexplained, or rounding decides.
@@ -22,8 +23,8 @@ class GaussianProcessForm(ClosedForm):
         # The posterior mean is linear in the targets and in the prior mean.
         columns = np.column_stack([self.y - mean, np.ones(len(self.y))])
         solved = cho_solve((self.model.L_, True), columns)
-        parts = [X[start : start + BLOCK_ROWS] for start in range(0, len(X), BLOCK_ROWS)]
-        posterior = np.concatenate([self._posterior(part, solved) for part in parts])
+        parts = blocks(len(X), BLOCK_ROWS)
+        posterior = np.concatenate([self._posterior(X[rows], solved) for rows in parts])
         fitted, reach, gain = posterior.T[..., None]
         moved = (targets - mean) / (len(self.y) + 1) * self.model.normalize_y
         before = mean + fitted + moved * (1 - reach)

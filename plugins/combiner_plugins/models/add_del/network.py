@@ -10,12 +10,13 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from combiner.typing import Array
+from combiner_plugins.batches import blocks
 from combiner_plugins.models.add_del.moves import RETRAINING_STEPS, Moves
 from combiner_plugins.models.add_del.options import check_options
 from combiner_plugins.models.add_del.search import Phase, add_del
 from combiner_plugins.models.add_del.subsamples import subsample_covariance
 from combiner_plugins.models.add_del.training import Network, Trainer, forward, jacobian, kinds
-from combiner_plugins.models.scaling import Scaling, blocks, compress
+from combiner_plugins.models.scaling import Scaling, compress
 
 MAX_COLUMNS = 500
 SEARCH_ROWS = 10_000  # Of a longer table, a sample picks the structure and all rows train it.

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import linalg
 
 from combiner.typing import Array
+from combiner_plugins.batches import blocks
 from combiner_plugins.models.add_del.belsley import condition_index
-from combiner_plugins.models.scaling import blocks
 
 INPUT, BIAS, OUTPUT = range(3)  # Each kind of weight has its own prior precision.
 # Each alpha is estimated as if this many more weights, of this sum of squares, had been seen.
