@@ -35,7 +35,7 @@ def rank_correlation(scores: Array, errors: Array) -> float:
     for score, error in zip(np.atleast_2d(scores.T), np.atleast_2d(errors.T), strict=True):
         pair = score[~np.isnan(score)], np.abs(error[~np.isnan(score)])
         if all(len(np.unique(values)) > 1 for values in pair):
-            correlations.append(np.corrcoef(stats.rankdata(pair, axis=1))[0, 1])
+            correlations.append(stats.spearmanr(*pair).statistic)
     return float(np.mean(correlations)) if correlations else np.nan
 
 
