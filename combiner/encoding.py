@@ -31,7 +31,7 @@ def as_numbers(column: pd.Series, kind: str = "number") -> Array:
     """Return floats with NaN for gaps. Dates and durations count days."""
     try:
         if kind == "date":
-            column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+            column = pd.to_datetime(column, utc=True) - pd.Timestamp("1970-01-01", tz="UTC")
         if types.infer_dtype(column, skipna=True).startswith("timedelta"):
             column = pd.to_timedelta(column) / pd.Timedelta(days=1)
         return column.to_numpy(dtype=float, na_value=np.nan)
@@ -84,6 +84,7 @@ class Encoding:
             X = pd.DataFrame(X)
             self.kinds_ = [column_kind(column) for _, column in X.items()]
         self.all_numbers_ = set(self.kinds_) <= {"number"}
+        self.empty_ = np.asarray(pd.isna(X)).all(axis=0)
         numbers = self._numbers(X)
         gaps = np.isnan(numbers)
         self.gap_columns_ = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))
@@ -120,6 +121,18 @@ class Encoding:
         features = np.hstack(blocks) if len(blocks) > 1 else blocks[0]
         return np.ascontiguousarray(features) if features.shape[1] else np.zeros((len(numbers), 1))
 
+    def fill_gaps(self, X: Table) -> Table:
+        """Return the table with medians in the gaps of number columns that had none at fit."""
+        table = pd.DataFrame(X)
+        numeric = [position for position, kind in enumerate(self.kinds_) if kind != "category"]
+        medians = {
+            table.columns[position]: self.fill_[place]
+            for place, position in enumerate(numeric)
+            if self.kinds_[position] == "number" and place not in self.gap_columns_
+        }
+        table = table.astype(dict.fromkeys(medians, float)).fillna(medians)
+        return table if isinstance(X, pd.DataFrame) else table.to_numpy()
+
     def inverse_transform(self, features: Array) -> pd.DataFrame:
         """Return the columns under their names and in their units, as far as they were kept.
 
@@ -151,8 +164,11 @@ class Encoding:
             numbers = X.astype(float, copy=False)
         else:
             columns = [
-                as_numbers(column, kind)
-                for (_, column), kind in zip(pd.DataFrame(X).items(), self.kinds_, strict=True)
+                # A column that was empty at fit has no type to break.
+                np.full(len(X), np.nan) if empty else as_numbers(column, kind)
+                for (_, column), kind, empty in zip(
+                    pd.DataFrame(X).items(), self.kinds_, self.empty_, strict=True
+                )
                 if kind != "category"
             ]
             numbers = np.column_stack(columns) if columns else np.empty((len(X), 0))

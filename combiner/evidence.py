@@ -18,11 +18,19 @@ def take_rows(X: Table, positions: Array | slice) -> Table:
     return X.iloc[positions] if isinstance(X, pd.DataFrame) else X[positions]
 
 
+def _read_only(array: Array) -> Array:
+    """Plugins share these arrays, so a write into one would change what the others see."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def bounded(residuals: Array) -> Array:
     """Pull in the wild residuals of each column, so that no single row decides a fit."""
-    high = np.quantile(np.abs(residuals), 0.98, axis=0, method="lower")
-    # A column that is nearly always exact must still answer for its rare misses.
-    bound = 5 * np.maximum(high, np.median(high))
+    # More large residuals than this are a pattern, which a fit must answer for.
+    wild = min(len(residuals) - 1, 1 if len(residuals) < 100 else 2 + len(residuals) // 5000)
+    high = np.partition(np.abs(residuals), -1 - wild, axis=0)[-1 - wild]
+    bound = 3 * np.maximum(high, np.median(high))
     return np.asarray(np.clip(residuals, -bound, bound) if bound.all() else residuals)
 
 
@@ -41,8 +49,8 @@ class Rows:
 
     def __init__(self, X: Table | Callable[[], Table], features: Array, predictions: Array) -> None:
         self._X = X
-        self.features = features
-        self.predictions = predictions
+        self.features = _read_only(features)
+        self.predictions = _read_only(predictions)
         self._shared: dict[Any, Any] = {}
 
     @cached_property
@@ -77,6 +85,11 @@ class Sample:
     y: Array
     sample_weight: Array | None = None
     _indexes: dict[Metric, Neighbours] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("features", "y", "predictions"):
+            if hasattr(self, name):
+                setattr(self, name, _read_only(getattr(self, name)))
 
     def __len__(self) -> int:
         return len(self.y)
@@ -139,7 +152,7 @@ class Reference(Sample):
     @cached_property
     def residuals(self) -> Array:
         """The target minus each prediction."""
-        return np.asarray(self.y[:, None] - self.predictions)
+        return _read_only(self.y[:, None] - self.predictions)
 
     @cached_property
     def row_weights(self) -> Array:

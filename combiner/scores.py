@@ -8,6 +8,10 @@ import numpy as np
 from combiner.typing import Array
 
 
+def tells_bias(estimator: Any) -> bool:
+    return callable(getattr(estimator, "bias", None))
+
+
 class Scores(Mapping[str, Array]):
     """Each estimator's name, and its scores of shape (rows, members), computed when first read."""
 
@@ -17,7 +21,7 @@ class Scores(Mapping[str, Array]):
 
     def __getitem__(self, name: str) -> Array:
         reading = self.reading(name)
-        return np.abs(reading) if hasattr(self._estimators[name], "bias") else reading
+        return np.abs(reading) if tells_bias(self._estimators[name]) else reading
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._estimators)
@@ -31,7 +35,7 @@ class Scores(Mapping[str, Array]):
         return [
             name
             for name, estimator in self._estimators.items()
-            if hasattr(estimator, "bias") or getattr(estimator, "signed", False)
+            if tells_bias(estimator) or getattr(estimator, "signed", False)
         ]
 
     def bias(self, name: str) -> Array:

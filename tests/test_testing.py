@@ -74,6 +74,11 @@ def centred(predictions):
     return predictions - predictions.mean()
 
 
+def overwrites(predictions):
+    predictions -= 1
+    return predictions
+
+
 def in_units(predictions):
     return 1 + np.abs(predictions) * [1, 0]
 
@@ -83,6 +88,7 @@ def in_units(predictions):
     [
         (testing.check_reliability_estimator, Faulty(centred), "depends on the other rows"),
         (testing.check_reliability_estimator, Faulty(np.transpose), "returned shape"),
+        (testing.check_reliability_estimator, Faulty(overwrites), "read-only"),
         (testing.check_rule, Faulty(np.negative), "negative"),
         (testing.check_rule, Faulty(in_units), "units of y"),
         (testing.check_model, DummyRegressor(strategy="constant", constant=9), "no better"),

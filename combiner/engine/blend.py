@@ -14,7 +14,7 @@ from combiner.engine.expected_error import ExpectedError
 from combiner.engine.holdout import HoldOut, check_scores, check_weights
 from combiner.engine.specs import build, named
 from combiner.evidence import Reference, Rows
-from combiner.scores import Scores
+from combiner.scores import Scores, tells_bias
 from combiner.typing import Array
 
 DEFAULT_RELIABILITY = ("local_error", "disagreement")
@@ -143,7 +143,7 @@ def _pays(estimator: Any, reference: Reference) -> bool:
 
 
 def _method(estimator: Any) -> str:
-    return "bias" if hasattr(estimator, "bias") else "estimate"
+    return "bias" if tells_bias(estimator) else "estimate"
 
 
 def _read(estimators: dict[str, Any], rows: Rows, name: str) -> Array:

@@ -2,14 +2,26 @@
 
 import warnings
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from combiner.engine.default_pool import default_pool
-from combiner.engine.folds import PARTS, Fold, divide, is_prefit, make_folds, vouching_groups
+from combiner.engine.folds import (
+    MAX_FOLDS,
+    PARTS,
+    Fold,
+    coarsened,
+    divide,
+    is_prefit,
+    lists_positions,
+    make_folds,
+    restricted,
+    vouching_groups,
+)
 from combiner.engine.inputs import check_groups, check_sample_weight, check_target
-from combiner.engine.pool import Layout, Pool, fill_failures, warn_of_failures
+from combiner.engine.pool import Layout, Pool, warn_of_failures
 from combiner.engine.specs import make_members
 from combiner.engine.training import Trained, train
 from combiner.evidence import Reference, Sample, take_rows
@@ -59,21 +71,37 @@ def cross_fit(
     """Fit the members, and collect their predictions on rows that they did not see."""
     y = check_target(y, len(X))
     weight, groups = check_sample_weight(sample_weight, len(X)), check_groups(groups, len(X))
+    if estimators is None and is_prefit(cv):
+        raise ValueError("cv='prefit' needs fitted models or columns, listed in estimators.")
+    members = (
+        [] if estimators is None else make_members(estimators, prefit=is_prefit(cv), seed=seed)
+    )
+    has_columns = any(member.column is not None for member in members)
+
     kept = np.ones(len(X), dtype=bool) if weight is None else weight > 0
+    # Folds that made a column, or that list positions, are about all of the user's rows.
+    fixed = not isinstance(cv, str | Integral) and (has_columns or lists_positions(cv))
+    folds = restricted(make_folds(cv, X, y, groups, seed), kept) if fixed else []
     if weight is not None and not kept.all():
         X, y, weight = take_rows(X, np.flatnonzero(kept)), y[kept], weight[kept]
         groups = None if groups is None else groups[kept]
-    folds = make_folds(cv, X, y, groups, kept, seed)
-    if estimators is None and is_prefit(cv):
-        raise ValueError("cv='prefit' needs fitted models or columns, listed in estimators.")
-    fewest_rows = min(len(train) for train, _ in folds)
-    listed = default_pool(X, y, fewest_rows) if estimators is None else estimators
-    members = make_members(listed, prefit=is_prefit(cv), seed=seed)
+    asked = folds or make_folds(cv, X, y, groups, seed)
+    folds = _capped(coarsened(asked), seed)
+    if has_columns and len(folds) < len(asked):
+        warnings.warn(
+            f"Columns made with more than {MAX_FOLDS} folds give their rows' targets away, which "
+            "flatters the leaderboard and narrows the intervals. Make them with fewer folds.",
+            stacklevel=3,
+        )
+
+    if estimators is None:
+        fewest_rows = min(len(train) for train, _ in folds)
+        members = make_members(default_pool(X, y, fewest_rows), prefit=False, seed=seed)
+        weight = None if weight is None else weight / weight.mean()  # their penalties assume it
     layout = Layout(X, members)
     features, given = layout.read(X)
     sample = Sample(X=layout.inputs(X), features=features, y=y, sample_weight=weight)
 
-    folds = _capped(folds, seed)
     held_out = np.concatenate([test for _, test in folds])
     rows = sample.take(held_out)
     trained = train(
@@ -97,9 +125,9 @@ def cross_fit(
     if not results:
         raise ValueError("No member of the default pool could be fitted to this table.")
 
-    pool = Pool(layout, [result.final for result in results])
     predictions = np.column_stack([result.held_out for result in results])
-    usable = fill_failures(predictions)
+    pool = Pool(layout, [result.final for result in results], predictions)
+    usable = pool.fill_failures(predictions)
     warn_of_failures(pool.names, (~usable).sum(axis=0))
     fold_of_row = np.repeat(np.arange(len(folds)), [len(test) for _, test in folds])
     vouching = vouching_groups(folds, groups, len(y))[held_out]
@@ -159,11 +187,9 @@ def _warn_if_suspect(member: Member, predictions: Array, y: Array) -> None:
             "seen, or let the combiner train it.",
             stacklevel=4,
         )
-    elif member.column is not None and (
-        abs(np.median(residuals)) > 1 or np.median(np.abs(residuals)) > 3
-    ):
+    elif abs(np.median(residuals)) > 1 or np.median(np.abs(residuals)) > 3:
         warnings.warn(
-            f"The column {member.column!r} is far off the scale of y. "
-            "Check that it holds predictions of y, in the same units.",
+            f"The member {member.name!r} is far off the scale of y. "
+            "Check that it predicts y, in the same units.",
             stacklevel=4,
         )

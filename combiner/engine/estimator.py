@@ -100,6 +100,7 @@ class Combiner(RegressorMixin, MemberParameters):
             Rows of one group, such as one patient, stay in one fold and never vouch for each other.
         """
         X = check_table(X)
+        validate_data(type(self)(), X, skip_check_array=True)  # refuse bad labels before the work
         blend = Blend(self.reliability, self.rule, self.correct_bias)
         pool, evidence = cross_fit(
             self.estimators,
@@ -216,13 +217,17 @@ class Combiner(RegressorMixin, MemberParameters):
         X = check_table(X)
         if not self._has_the_fitted_columns(X):
             validate_data(self, X, reset=False, skip_check_array=True)
+            # scikit-learn compares labels only if they are text.
+            if isinstance(X, pd.DataFrame) and isinstance(self.probe_rows_, pd.DataFrame):
+                fitted = list(self.probe_rows_.columns)
+                raise ValueError(f"X must have the columns that it had at fit, in order: {fitted}.")
         results, failures = [], np.zeros(len(self.pool_.members), dtype=int)
         for start in range(0, len(X), CHUNK_ROWS):
             chunk = X if len(X) <= CHUNK_ROWS else take_rows(X, slice(start, start + CHUNK_ROWS))
             rows, usable = self.pool_.rows(chunk)
             failures += len(rows) - usable.sum(axis=0)
             results.append(read(Outcome(self.blend_, rows, usable)))
-        warn_of_failures(self.pool_.names, failures)
+        warn_of_failures(self.pool_.names, failures * ~self.pool_.untested)
         return np.concatenate(results)
 
     def _has_the_fitted_columns(self, X: Table) -> bool:

@@ -5,6 +5,7 @@ trained on it, so their residuals carry its target. A row's evidence must come f
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,10 +48,10 @@ class HoldOut:
         most = fitted.affordable_rows(reference) if hasattr(fitted, "affordable_rows") else None
         for trial in self.trials(template, most):
             estimator = clone(template, safe=False)
-            estimator.fit(trial.reference)
-            scores[trial.test] = check_scores(
-                name, getattr(estimator, method)(trial.rows), trial.rows
-            )
+            with _on_trial(f"reliability estimator {name!r}", trial):
+                estimator.fit(trial.reference)
+                values = getattr(estimator, method)(trial.rows)
+            scores[trial.test] = check_scores(name, values, trial.rows)
         return scores
 
     def weights(self, template: Any, fitted: Any, scores: Scores) -> Array:
@@ -61,9 +62,10 @@ class HoldOut:
         weights = np.empty(reference.predictions.shape)
         for trial in self.trials(template):
             rule = clone(template, safe=False)
-            rule.fit(trial.reference, scores.take(trial.train))
-            unseen = scores.take(trial.test)
-            weights[trial.test] = check_weights(rule.weights(trial.rows, unseen), trial.rows)
+            with _on_trial("rule", trial):
+                rule.fit(trial.reference, scores.take(trial.train))
+                values = rule.weights(trial.rows, scores.take(trial.test))
+            weights[trial.test] = check_weights(values, trial.rows)
         return weights
 
     def trials(self, plugin: Any, most_rows: int | None = None) -> list[Trial]:
@@ -102,6 +104,17 @@ class HoldOut:
                 yield Trial(known, reference.take(test).rows, train, test)
 
 
+@contextmanager
+def _on_trial(plugin: str, trial: Trial) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(
+            f"The {plugin} failed when it was tried on {len(trial.reference)} of the rows, to "
+            f"judge others without a leak: {error}"
+        ) from error
+
+
 def _own_fold(
     reference: Reference, allowed: Array, fold: int, random: np.random.Generator
 ) -> tuple[Array, Reference]:
@@ -114,10 +127,9 @@ def _own_fold(
     foreign = random.permutation(np.flatnonzero(allowed & (reference.folds != fold)))
     padding = foreign[: max(0, MIN_REFERENCE_ROWS - len(own))]
     train = np.concatenate([own, padding])
-    known = reference.take(train)
     shuffled = reference.residuals[np.roll(foreign, 1)[: len(padding)]]
-    known.predictions[len(own) :] = reference.y[padding, None] - shuffled
-    return train, known
+    predictions = np.vstack([reference.predictions[own], reference.y[padding, None] - shuffled])
+    return train, replace(reference.take(train), predictions=predictions)
 
 
 def check_scores(name: str, scores: Any, rows: Rows) -> Array:

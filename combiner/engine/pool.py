@@ -11,6 +11,8 @@ from combiner.evidence import Rows
 from combiner.members import Member
 from combiner.typing import Array, Table
 
+MIN_TESTED = 20
+
 
 class Layout:
     """Which columns of X hold members' predictions, and how the others are encoded."""
@@ -58,11 +60,19 @@ def _position(X: Table, member: Member) -> int:
 
 
 class Pool:
-    """The members, fitted on all rows."""
+    """The members, fitted on all rows.
 
-    def __init__(self, layout: Layout, members: list[Member]) -> None:
+    A member that gave a number on hardly any held-out row is untested, and counts as failing.
+    """
+
+    def __init__(
+        self, layout: Layout, members: list[Member], held_out: Array | None = None
+    ) -> None:
         self.layout = layout
         self.members = members
+        self.untested = np.zeros(len(members), dtype=bool)
+        if held_out is not None:
+            self.untested = np.isfinite(held_out).sum(axis=0) < min(MIN_TESTED, len(held_out) / 2)
 
     @property
     def names(self) -> list[str]:
@@ -75,26 +85,32 @@ class Pool:
         rows = Rows(partial(self.layout.inputs, X), features, predictions)
         for position, member in enumerate(self.members):
             predictions[:, position] = (
-                given[member.name]
-                if member.name in given
-                else member.checked_predict(member.view(rows))
+                given[member.name] if member.name in given else self._predict(member, rows)
             )
-        return rows, fill_failures(predictions)
+        return rows, self.fill_failures(predictions)
 
+    def _predict(self, member: Member, rows: Rows) -> Array:
+        try:
+            return member.checked_predict(member.view(rows))
+        except ValueError:
+            if member.takes_encoding or not pd.isna(rows.X).any(axis=None):
+                raise
+        # A model that met no gap in training may refuse one, and then it gets the median.
+        return member.checked_predict(self.layout.encoding.fill_gaps(rows.X))
 
-def fill_failures(predictions: Array) -> Array:
-    """Put the row's median in place of each NaN or infinity, and return where there was none."""
-    usable = np.isfinite(predictions)
-    if not usable.all():
-        hopeless = ~usable.any(axis=1)
-        if hopeless.any():
-            raise ValueError(
-                f"Every member's prediction is NaN or infinite on {hopeless.sum()} of the rows, "
-                "so there is nothing to combine there."
-            )
-        medians = np.nanmedian(np.where(usable, predictions, np.nan), axis=1, keepdims=True)
-        np.copyto(predictions, medians, where=~usable)
-    return usable
+    def fill_failures(self, predictions: Array) -> Array:
+        """Put the row's median in place of each failure, and return where there was none."""
+        usable = np.isfinite(predictions) & ~self.untested
+        if not usable.all():
+            hopeless = ~usable.any(axis=1)
+            if hopeless.any():
+                raise ValueError(
+                    f"Every member's prediction is NaN or infinite on {hopeless.sum()} of the "
+                    "rows, so there is nothing to combine there."
+                )
+            medians = np.nanmedian(np.where(usable, predictions, np.nan), axis=1, keepdims=True)
+            np.copyto(predictions, medians, where=~usable)
+        return np.asarray(usable)
 
 
 def warn_of_failures(names: list[str], failures: Array) -> None:

@@ -75,6 +75,8 @@ def make_members(estimators: Any, *, prefit: bool, seed: int) -> list[Member]:
         member = copy(model) if isinstance(model, Member) else _wrap(name, model, adapters)
         member.name, member.seed = name, seed
         member.trainable = member.trainable and not prefit
+        # A model that was fitted elsewhere learnt from the table, not from our encoding of it.
+        member.takes_encoding = member.takes_encoding and member.trainable
         members.append(member)
     return members
 

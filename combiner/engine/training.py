@@ -71,14 +71,14 @@ def _fit(
     try:
         # Each fit gets its own rows, so that a model that writes into X harms no other.
         fitted = member.refit(member.view(rows).copy(), rows.y.copy(), rows.sample_weight)
+        if fold is None:
+            return fitted, np.empty(0)
+        return fitted, fitted.checked_predict(member.view(sample.take(fold[1])))
     except Exception as error:
         message = f"The member {member.name!r} failed to fit: {type(error).__name__}: {error}"
         if optional:
             return message
         raise ValueError(message) from error
-    if fold is None:
-        return fitted, np.empty(0)
-    return fitted, fitted.checked_predict(member.view(sample.take(fold[1])))
 
 
 def _with_suitable_input(member: Member, sample: Sample) -> Member:
@@ -93,7 +93,9 @@ def _with_suitable_input(member: Member, sample: Sample) -> Member:
     trial = sample.take(np.union1d(spread, gaps.argmax(axis=0)))
     encoded = copy(member)
     encoded.takes_encoding = True
-    return encoded if not _works(member, trial) and _works(encoded, trial) else member
+    # Some models fail on few rows whatever they hold, and then all rows must settle it.
+    attempts = ((form, rows) for rows in (trial, sample) for form in (member, encoded))
+    return next((form for form, rows in attempts if _works(form, rows)), member)
 
 
 def _works(member: Member, trial: Sample) -> bool:
@@ -101,6 +103,8 @@ def _works(member: Member, trial: Sample) -> bool:
         warnings.simplefilter("ignore")
         try:
             X = member.view(trial)
-            return bool(np.isfinite(member.refit(X.copy(), trial.y).checked_predict(X)).all())
+            return bool(
+                np.isfinite(member.refit(X.copy(), trial.y.copy()).checked_predict(X)).all()
+            )
         except Exception:
             return False

@@ -21,7 +21,7 @@ class Panel:
         self.centre, self.scale = float(np.median(reference.y)), reference.scale
 
     def standardise(self, values: Array) -> Array:
-        return (values - self.centre) / self.scale
+        return np.asarray(((values - self.centre) / self.scale).clip(-1e15, 1e15))
 
     def __call__(self, rows: Rows, scores: Scores) -> Array:
         """Return the standardised predictions, of shape (rows, members + opinions)."""
@@ -43,11 +43,11 @@ def context(rows: Rows, panel: Array, blend: Array, *more: Array) -> Array:
 
 
 class Extent:
-    """The box that holds the reference rows' inputs."""
+    """The box that holds the reference rows' inputs, at least one standard deviation wide."""
 
     def __init__(self, inputs: Array) -> None:
         low, high = inputs.min(axis=0), inputs.max(axis=0)
-        self.middle, self.width = (low + high) / 2, high - low + 1e-6
+        self.middle, self.width = (low + high) / 2, np.maximum(high - low, 1)
 
     def excess(self, inputs: Array) -> Array:
         """Return how far each row lies outside the box, in widths of the box."""

@@ -14,6 +14,7 @@ from combiner.engine.blend import Blend, Outcome
 from combiner.engine.crossfit import Evidence
 from combiner.engine.pool import Pool
 from combiner.evidence import Reference, Rows, take_rows
+from combiner.scores import tells_bias
 from combiner.simulation import measures
 from combiner.simulation.intervals import conformal_interval
 from combiner.simulation.plan import Plan
@@ -30,7 +31,7 @@ class KnownScores:
         estimator = outcome.blend.estimators[name]
         self.signed = getattr(estimator, "signed", False)
         self.outcome, self.name = outcome, name
-        if hasattr(estimator, "bias"):
+        if tells_bias(estimator):
             self.bias = self.estimate
         if hasattr(estimator, "pays"):
             self.pays = estimator.pays

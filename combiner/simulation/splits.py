@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from combiner.engine.folds import Fold, divide, forward_folds, make_folds
+from combiner.engine.folds import Fold, divide, forward_folds, make_folds, restricted
 from combiner.engine.inputs import check_groups, check_table, check_target
 from combiner.evidence import take_rows
 from combiner.typing import Array, Table
@@ -92,7 +92,7 @@ def split_table(
             raise ValueError("Split by groups or by time, not by both.")
         return _in_time(X, y, time, check_splits(splits), cv, seed), "splits forward in time"
     if hasattr(splits, "split") and not isinstance(splits, str):
-        folds, how = make_folds(splits, X, y, groups, np.ones(len(y), bool), seed), "given splits"
+        folds, how = make_folds(splits, X, y, groups, seed), "given splits"
     else:
         units = np.arange(len(y)) if groups is None else groups
         if units.max() < 2:
@@ -108,8 +108,8 @@ def _with_folds(data: Dataset, cv: Any, seed: int) -> Dataset:
     if not isinstance(cv, list | tuple):
         return replace(data, cv=cv)
     kept = np.isin(np.arange(len(data.y)), np.asarray(data.train))
-    data = replace(data, train=kept)
-    return replace(data, cv=make_folds(cv, *data.training(), kept, seed))
+    folds = make_folds(cv, data.X, data.y, data.groups, seed)
+    return replace(data, train=kept, cv=restricted(folds, kept))
 
 
 def _repeated_folds(units: Array, count: int, seed: int) -> Iterator[Fold]:

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
+from sklearn.model_selection import TimeSeriesSplit
 from sklearn.multioutput import MultiOutputRegressor
 
 from combiner import Combiner
@@ -100,3 +101,21 @@ def test_a_column_of_targets_is_accepted_and_several_work_when_wrapped(curve):
         assert_allclose(combiner().fit(X, y[:, None]).predict(fresh), expected)
     both = MultiOutputRegressor(combiner()).fit(X, np.c_[y, -y]).predict(fresh)
     assert_allclose(both[:, 0], expected)
+
+
+def test_labels_that_are_not_text_must_match_too(curve):
+    X, y = pd.DataFrame(curve[0]), curve[1]
+    with pytest.raises(ValueError, match="columns that it had at fit"):
+        combiner().fit(X, y).predict(X[[2, 1, 0]])
+
+
+def test_a_column_that_was_empty_may_hold_anything_later(mixed_table):
+    X, y = mixed_table
+    model = combiner().fit(X.assign(note=None), y)
+    assert_allclose(model.predict(X.assign(note="new")), model.predict(X.assign(note=None)))
+
+
+def test_a_level_that_no_held_out_row_had_gets_an_ordinary_error(curve):
+    X = pd.DataFrame(curve[0]).add_prefix("x").assign(era=["old"] * 20 + ["new"] * 180)
+    model = combiner(cv=TimeSeriesSplit(3)).fit(X, curve[1])
+    assert model.predict_error(X).max() < curve[1].std() * 2

@@ -15,7 +15,7 @@ from sklearn.model_selection import (
 )
 from sklearn.neighbors import KNeighborsRegressor
 
-from combiner import Combiner, make_model
+from combiner import Column, Combiner, make_model
 
 
 def rmse(prediction, y):
@@ -150,3 +150,14 @@ def test_no_residual_in_a_rows_evidence_comes_from_a_model_that_saw_it(cv):
         assert all(not judged & Remembers.seen[code] for code in set(genuine))
         shuffled, total = shuffled + len(codes) - len(genuine), total + len(codes)
     assert (shuffled == 0) == (cv == 5 or isinstance(cv, RepeatedKFold | TimeSeriesSplit))
+
+
+@pytest.mark.parametrize("cv", [LeaveOneOut(), 50])
+def test_many_folds_do_not_give_the_target_away(cv):
+    random = np.random.default_rng(0)
+    X, y = np.eye(5)[random.integers(5, size=2150)], random.normal(size=2150)
+    model = Combiner(["ridge", "tree"], cv=cv, random_state=0).fit(X[:150], y[:150])
+    assert not model.leaderboard()["locality_helped"].any()
+    assert covered(model, X[150:], y[150:]) > 0.85
+    with pytest.warns(UserWarning, match="more than 10 folds"):
+        Combiner([Column(0)], cv=LeaveOneOut(), rule="mean").fit(X[:150], y[:150])

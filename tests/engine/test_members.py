@@ -200,3 +200,48 @@ def test_a_bad_pool_is_refused(curve, members, message):
 def test_a_model_that_cannot_scale_refuses_a_long_table():
     with pytest.raises(ValueError, match="'gp' takes at most 10,000 rows"):
         quick(["gp"]).fit(np.zeros((10_001, 1)), np.zeros(10_001))
+
+
+@pytest.mark.parametrize("cv", [5, "prefit"])
+def test_a_model_plugin_fitted_elsewhere_gets_the_table(curve, cv):
+    X, y, fresh = curve
+    ridge = make_model("ridge").fit(50 + 9 * X[:80], y[:80])
+    model = quick([FrozenEstimator(ridge)], cv=cv).fit(50 + 9 * X[80:], y[80:])
+    assert_allclose(model.predict(50 + 9 * fresh), ridge.predict(50 + 9 * fresh))
+
+
+@pytest.mark.parametrize("rule", ["auto", "best", "mean"])
+def test_a_member_that_was_never_tested_is_never_trusted(curve, rule):
+    X, y, _ = curve
+    with pytest.warns(UserWarning, match="'3' on 200"):
+        model = quick([Column(3), "ridge"], rule=rule).fit(np.c_[X, y * np.nan], y)
+    assert not model.predict_weights(np.c_[X, y + 9])["3"].any()
+
+
+def test_a_gap_that_training_never_showed_takes_the_median(curve):
+    X, y, _ = curve
+    model = quick([LinearRegression()]).fit(X, y)
+    assert_allclose(model.predict([[1, np.nan, 0]]), model.predict([[1, np.median(X[:, 1]), 0]]))
+
+
+def test_a_member_that_needs_many_rows_still_gets_the_encoding(mixed_table):
+    X, y = (pd.concat([part] * 3) for part in mixed_table)
+    assert quick([KNeighborsRegressor(250)]).fit(X, y).pool_.members[0].takes_encoding
+
+
+def test_the_folds_of_a_column_survive_zero_weights(curve):
+    X, y, _ = curve
+    folds, kept = KFold(4, shuffle=True, random_state=0), np.arange(len(y)) % 7 > 0
+    _, evidence = crossfit.cross_fit([Column(0)], X, y, sample_weight=kept, cv=folds)
+    first = next(folds.split(X))[1]
+    assert list(evidence.positions[evidence.reference.folds == 0]) == list(first[kept[first]])
+
+
+@pytest.mark.parametrize("rule", ["auto", "best", "global"])
+def test_rare_large_misses_count(rule):
+    random = np.random.default_rng(0)
+    x = random.uniform(size=2000)
+    y = x + 1000 * (x > 0.985)
+    table = np.c_[x, y + random.normal(0, 1, 2000), x + random.normal(0, 0.1, 2000)]
+    model = quick([Column(1), Column(2)], rule=rule).fit(table[:1000], y[:1000])
+    assert np.sqrt(np.mean((model.predict(table[1000:]) - y[1000:]) ** 2)) < 3

@@ -28,7 +28,11 @@ class StandardisesTarget:
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         y = np.asarray(y, dtype=float)
         self.centre_, self.unit_ = y.mean(), y.std() or 1.0
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        weights = (
+            {}
+            if sample_weight is None
+            else {"sample_weight": sample_weight / np.mean(sample_weight)}
+        )
         super().fit(X, (y - self.centre_) / self.unit_, **weights)  # type: ignore[misc]
         return self
 
