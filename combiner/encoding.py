@@ -84,7 +84,7 @@ class Encoding:
             X = pd.DataFrame(X)
             self.kinds_ = [column_kind(column) for _, column in X.items()]
         self.all_numbers_ = set(self.kinds_) <= {"number"}
-        self.empty_ = np.asarray(pd.isna(X)).all(axis=0)
+        self.empty_ = np.asarray(np.all(np.asarray(pd.isna(X)), axis=0))
         numbers = self._numbers(X)
         gaps = np.isnan(numbers)
         self.gap_columns_ = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))

@@ -10,10 +10,8 @@ import pandas as pd
 
 from combiner.cli.terminal import note
 from combiner.io.names import listed
-from combiner.typing import Array
 
 _FEWEST_ROWS = 5  # In fewer, anything may be unique or rise by one.
-_FEWEST_ORIGINALS = 30  # Fewer are the cells of a small design, and too few to hold out.
 _ID_NAME = re.compile(r"(?i:(\b|_)(id|key|index|no|nr|number|code)(\b|_))|[a-z]I[Dd]$")
 _DATE_NAME = re.compile(r"(?i:(\b|_)(date|datum|day|time|datetime|timestamp)(\b|_))|[a-z]Date$")
 
@@ -36,18 +34,12 @@ def useless_columns(X: pd.DataFrame, y: "pd.Series[Any]", unnamed: Collection[st
     return findings[_EMPTY] + findings[_TEXT_ID] + findings[_INDEX]
 
 
-def copied_rows(X: pd.DataFrame, y: "pd.Series[Any]") -> Array | None:
-    """Return groups that keep each row with its copies, if over 1% of the rows are copies.
-
-    Where equal features often have different targets, equal rows are chance, and independent.
-    """
+def note_copies(X: pd.DataFrame, y: "pd.Series[Any]") -> None:
+    """Point out repeated rows, since only the user knows whether new rows will repeat too."""
     features = pd.util.hash_pandas_object(X, index=False)
     copies = pd.concat([features, y], axis=1).duplicated().sum()
-    repeats = features.duplicated().sum()
-    if copies <= max(0.01 * len(X), 0.9 * repeats) or len(X) - repeats < _FEWEST_ORIGINALS:
-        return None
-    note(f"Note: {copies:,} rows are copies of others, and are held out together with them.")
-    return pd.factorize(features)[0]
+    if copies > 0.01 * len(X):
+        note(f"Note: {copies:,} rows repeat others. If that is a mistake, remove them.")
 
 
 def _examine(column: "pd.Series[Any]", y: "pd.Series[Any]", is_unnamed: bool) -> str | None:

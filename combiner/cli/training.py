@@ -13,7 +13,7 @@ from sklearn.model_selection import PredefinedSplit
 from combiner.cli.categories import Categories
 from combiner.cli.options import TrainingOptions
 from combiner.cli.schema import Schema, opened, table_name
-from combiner.cli.screening import copied_rows, useless_columns
+from combiner.cli.screening import note_copies, useless_columns
 from combiner.cli.specs import build_spec, build_specs
 from combiner.cli.terminal import note
 from combiner.engine.folds import Fold, forward_folds
@@ -90,7 +90,7 @@ def load_problem(
     members += [(name, Column(name)) for name in given]
     groups, times = (frame[name].to_numpy() if name else None for name in (group, time))
     if not folding:
-        groups = copied_rows(X, y)
+        note_copies(X, y)
     cv: Any = training.folds if times is None else forward_folds(times, training.folds)
     if fold:
         cv = _named_folds(frame[fold])

@@ -24,8 +24,9 @@ CHEAPEST = "disagreement"
 
 @dataclass
 class HeldOut:
-    """What each stage gave on the reference rows, without their targets. Arrays are by row."""
+    """What each stage gave on the reference rows, without their targets, in arrays by row."""
 
+    folds: int
     positions: Array
     groups: Array
     row_weights: Array
@@ -93,6 +94,7 @@ class Blend:
 
         constant = self.normalise(reference.held_out_global_weights, evidence.usable)
         self.held_out = HeldOut(
+            folds=len(evidence.folds),
             positions=evidence.positions,
             groups=reference.groups,
             row_weights=reference.row_weights,

@@ -2,34 +2,17 @@
 
 import warnings
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from combiner.engine.default_pool import default_pool
-from combiner.engine.folds import (
-    MAX_FOLDS,
-    PARTS,
-    Fold,
-    coarsened,
-    divide,
-    is_prefit,
-    lists_positions,
-    make_folds,
-    restricted,
-    vouching_groups,
-)
-from combiner.engine.inputs import check_groups, check_sample_weight, check_target
-from combiner.engine.pool import Layout, Pool, warn_of_failures
-from combiner.engine.specs import make_members
+from combiner.engine.design import make_design
+from combiner.engine.folds import PARTS, Fold, divide
+from combiner.engine.pool import Pool, warn_of_failures
 from combiner.engine.training import Trained, train
-from combiner.evidence import Reference, Sample, take_rows
+from combiner.evidence import Reference
 from combiner.members import Member
 from combiner.typing import Array, Table
-
-# More held-out rows than this change the stages little, and would only cost time and memory.
-MAX_REFERENCE_ROWS = 50_000
 
 
 @dataclass
@@ -69,39 +52,8 @@ def cross_fit(
     verbose: bool = False,
 ) -> tuple[Pool, Evidence]:
     """Fit the members, and collect their predictions on rows that they did not see."""
-    y = check_target(y, len(X))
-    weight, groups = check_sample_weight(sample_weight, len(X)), check_groups(groups, len(X))
-    if estimators is None and is_prefit(cv):
-        raise ValueError("cv='prefit' needs fitted models or columns, listed in estimators.")
-    members = (
-        [] if estimators is None else make_members(estimators, prefit=is_prefit(cv), seed=seed)
-    )
-    has_columns = any(member.column is not None for member in members)
-
-    kept = np.ones(len(X), dtype=bool) if weight is None else weight > 0
-    # Folds that made a column, or that list positions, are about all of the user's rows.
-    fixed = not isinstance(cv, str | Integral) and (has_columns or lists_positions(cv))
-    folds = restricted(make_folds(cv, X, y, groups, seed), kept) if fixed else []
-    if weight is not None and not kept.all():
-        X, y, weight = take_rows(X, np.flatnonzero(kept)), y[kept], weight[kept]
-        groups = None if groups is None else groups[kept]
-    asked = folds or make_folds(cv, X, y, groups, seed)
-    folds = _capped(coarsened(asked), seed)
-    if has_columns and len(folds) < len(asked):
-        warnings.warn(
-            f"Columns made with more than {MAX_FOLDS} folds give their rows' targets away, which "
-            "flatters the leaderboard and narrows the intervals. Make them with fewer folds.",
-            stacklevel=3,
-        )
-
-    if estimators is None:
-        fewest_rows = min(len(train) for train, _ in folds)
-        members = make_members(default_pool(X, y, fewest_rows), prefit=False, seed=seed)
-        weight = None if weight is None else weight / weight.mean()  # their penalties assume it
-    layout = Layout(X, members)
-    features, given = layout.read(X)
-    sample = Sample(X=layout.inputs(X), features=features, y=y, sample_weight=weight)
-
+    design = make_design(estimators, X, y, sample_weight, groups, cv, seed)
+    members, sample, folds, given = design.members, design.sample, design.folds, design.given
     held_out = np.concatenate([test for _, test in folds])
     rows = sample.take(held_out)
     trained = train(
@@ -126,11 +78,11 @@ def cross_fit(
         raise ValueError("No member of the default pool could be fitted to this table.")
 
     predictions = np.column_stack([result.held_out for result in results])
-    pool = Pool(layout, [result.final for result in results], predictions)
+    pool = Pool(design.layout, [result.final for result in results], predictions)
     usable = pool.fill_failures(predictions)
     warn_of_failures(pool.names, (~usable).sum(axis=0))
     fold_of_row = np.repeat(np.arange(len(folds)), [len(test) for _, test in folds])
-    vouching = vouching_groups(folds, groups, len(y))[held_out]
+    vouching = design.groups[held_out]
     if len(np.unique(vouching)) < 2:
         raise ValueError("cv holds out only one row or group, and at least two are needed.")
     reference = Reference(
@@ -149,18 +101,7 @@ def cross_fit(
         verbose=verbose,
     )
     fold_members = [[result.by_fold[fold] for result in results] for fold in range(len(folds))]
-    return pool, Evidence(reference, usable, np.flatnonzero(kept)[held_out], folds, fold_members)
-
-
-def _capped(folds: list[Fold], seed: int) -> list[Fold]:
-    share = MAX_REFERENCE_ROWS / sum(len(test) for _, test in folds)
-    if share >= 1:
-        return folds
-    random = np.random.default_rng(seed)
-    return [
-        (train, np.sort(random.choice(test, max(1, int(share * len(test))), replace=False)))
-        for train, test in folds
-    ]
+    return pool, Evidence(reference, usable, design.positions[held_out], folds, fold_members)
 
 
 def _parts(folds: Array, groups: Array, seed: int) -> Array:

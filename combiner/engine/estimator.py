@@ -196,8 +196,8 @@ class Combiner(RegressorMixin, MemberParameters):
         """Return the held-out error of each member, of global weights and of the combination.
 
         `gain` is the share of global weights' RMSE that a line saves. On the combination's line,
-        `p_value` tests for a gain above 0.5% + 1.5 / rows, which noise does not explain, and
-        `locality_helped` says that it is under 0.05.
+        `p_value` tests for a gain above 0.5% + 0.3 * folds / rows, which noise does not explain,
+        and `locality_helped` says that it is under 0.05.
         """
         check_is_fitted(self)
         return summaries.leaderboard(self.blend_.held_out, self.pool_.names)

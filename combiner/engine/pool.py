@@ -50,7 +50,7 @@ def _position(X: Table, member: Member) -> int:
     key = member.column
     if isinstance(X, pd.DataFrame):
         if key in X.columns:
-            return int(X.columns.get_indexer_for([key])[0])
+            return int(X.columns.get_indexer(pd.Index([key]))[0])
         found = f"X has the columns {list(X.columns[:20])}"
     elif isinstance(key, int | np.integer) and -X.shape[1] <= key < X.shape[1]:
         return int(key % X.shape[1])

@@ -5,13 +5,14 @@ import pandas as pd
 from scipy import stats
 
 from combiner.engine.blend import HeldOut, Outcome
+from combiner.engine.folds import MAX_FOLDS, PARTS
 from combiner.kernels.significance import mean_and_error
 
 SIGNIFICANCE = 0.05
 # Each of two rows helps to predict the other, so their held-out errors are dependent. That can
-# double the variance of a mean gain, and shows a false gain of about this much over the rows.
+# double the variance of a mean gain, and show a false gain of about OPTIMISM * folds / rows.
 VARIANCE_FACTOR = 2.0
-OPTIMISM_IN_ROWS = 1.5
+OPTIMISM = 0.3
 SMALLEST_GAIN = 0.005
 
 
@@ -26,7 +27,8 @@ def leaderboard(held_out: HeldOut, names: list[str]) -> pd.DataFrame:
         rmse = np.sqrt((counted * errors**2).sum(axis=0) / counted.sum(axis=0))
         mae = (counted * errors).sum(axis=0) / counted.sum(axis=0)
         gain = np.where(rmse == rmse[-2], 0.0, 1 - rmse / rmse[-2])
-    margin = SMALLEST_GAIN + OPTIMISM_IN_ROWS / len(np.unique(held_out.positions))
+    rows = len(np.unique(held_out.positions))
+    margin = SMALLEST_GAIN + OPTIMISM * np.clip(held_out.folds, PARTS, MAX_FOLDS) / rows
     saved = ((1 - margin) * errors[:, -2]) ** 2 - errors[:, -1] ** 2
     mean, error, freedom = mean_and_error(saved * held_out.row_weights, held_out.groups)
     error *= np.sqrt(VARIANCE_FACTOR)

@@ -1,1 +1,1 @@
-"""Numerical helpers that the stages of the engine and plugins share."""
+"""Numerical routines that the stages of the engine and plugins share."""

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from combiner.engine.folds import Fold, divide, forward_folds, make_folds, restricted
+from combiner.encoding import Encoding
+from combiner.engine.folds import Fold, copy_groups, divide, forward_folds, make_folds, restricted
 from combiner.engine.inputs import check_groups, check_table, check_target
 from combiner.evidence import take_rows
 from combiner.typing import Array, Table
@@ -94,6 +95,8 @@ def split_table(
     if hasattr(splits, "split") and not isinstance(splits, str):
         folds, how = make_folds(splits, X, y, groups, seed), "given splits"
     else:
+        if groups is None and isinstance(cv, int):
+            groups = copy_groups(Encoding().fit(X).transform(X), y)
         units = np.arange(len(y)) if groups is None else groups
         if units.max() < 2:
             raise ValueError("A comparison needs three groups: one to test, two to learn from.")

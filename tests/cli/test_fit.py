@@ -100,7 +100,7 @@ def test_copies_are_held_out_together_but_rows_equal_by_chance_are_not(
 ):
     again = flats.assign(price=flats["price"] + (np.arange(60) >= copied))
     pd.concat([flats, again]).to_csv("flats.csv", index=False)
-    assert ("60 rows are copies" in succeeds(*CHEAP).stderr) == (copied == 60)
+    assert f"{copied} rows repeat others" in succeeds(*CHEAP).stderr
     assert len(set(combiner.load("model").blend_.held_out.groups)) == groups
 
 

@@ -55,6 +55,7 @@ def test_without_the_correction_only_weights_remain(curve, options):
     assert (parts["contribution"][parts["member"] == "correction"] == 0).all()
 
 
+@pytest.mark.filterwarnings("ignore:.*far off the scale")
 def test_the_correction_serves_any_rule(curve):
     X, y, fresh = curve
     model = Combiner([lambda X: X[:, 0] + 5], rule="mean", correct_bias=True, random_state=0)

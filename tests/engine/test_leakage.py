@@ -15,7 +15,7 @@ from sklearn.model_selection import (
 )
 from sklearn.neighbors import KNeighborsRegressor
 
-from combiner import Column, Combiner, make_model
+from combiner import Column, Combiner, compare, make_model
 
 
 def rmse(prediction, y):
@@ -154,10 +154,24 @@ def test_no_residual_in_a_rows_evidence_comes_from_a_model_that_saw_it(cv):
 
 @pytest.mark.parametrize("cv", [LeaveOneOut(), 50])
 def test_many_folds_do_not_give_the_target_away(cv):
-    random = np.random.default_rng(0)
-    X, y = np.eye(5)[random.integers(5, size=2150)], random.normal(size=2150)
-    model = Combiner(["ridge", "tree"], cv=cv, random_state=0).fit(X[:150], y[:150])
-    assert not model.leaderboard()["locality_helped"].any()
-    assert covered(model, X[150:], y[150:]) > 0.85
+    results = []
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        X, y = np.eye(5)[random.integers(5, size=2150)], random.normal(size=2150)
+        model = Combiner(["ridge", "tree"], cv=cv, random_state=seed).fit(X[:150], y[:150])
+        results.append((model.leaderboard()["gain"].iloc[-1], covered(model, X[150:], y[150:])))
+    gain, coverage = np.mean(results, axis=0)
+    assert gain < 0.04 and coverage > 0.87
     with pytest.warns(UserWarning, match="more than 10 folds"):
         Combiner([Column(0)], cv=LeaveOneOut(), rule="mean").fit(X[:150], y[:150])
+
+
+def test_a_table_stacked_on_itself_does_not_flatter_the_members():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(2200, 3)), random.normal(size=2200)
+    twice = np.tile(X[:200], (2, 1)), np.tile(y[:200], 2)
+    model = Combiner(["ridge", "knn"], random_state=0).fit(*twice)
+    assert model.leaderboard()["rmse"].min() > 0.9
+    assert covered(model, X[200:], y[200:]) > 0.85
+    comparison = compare(*twice, estimators=["knn"], rules=["mean"], splits=2, random_state=0)
+    assert comparison.results["rmse"].min() > 0.8

@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 from combiner import Column, Combiner, make_model
-from combiner.engine import crossfit
+from combiner.engine import crossfit, design
 
 
 def quick(members, **options):
@@ -125,7 +125,7 @@ def test_a_failing_member_is_named_or_dropped_from_the_default_pool(curve, monke
     X, y, _ = curve
     with pytest.raises(ValueError, match=r"'mine' failed to fit.*out of order"):
         quick([("mine", Broken()), "ridge"]).fit(X, y)
-    monkeypatch.setattr(crossfit, "default_pool", lambda *_: [Broken(), "ridge"])
+    monkeypatch.setattr(design, "default_pool", lambda *_: [Broken(), "ridge"])
     with pytest.warns(UserWarning, match="'broken' failed to fit"):
         assert list(quick(None).fit(X, y).named_estimators_) == ["ridge"]
 

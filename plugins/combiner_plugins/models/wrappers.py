@@ -9,6 +9,7 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from combiner import make_model
 from combiner.encoding import Encoding, as_labels, level_codes, many_levelled
 from combiner.typing import Array, Table
 from combiner_plugins.models.random_boosting import RandomBoosting
@@ -31,6 +32,10 @@ class Wrapper(RegressorMixin, BaseEstimator):
     def _inner(self) -> Any:
         if self.estimator is None:
             return RandomBoosting(random_state=self.random_state)
+        if isinstance(self.estimator, str):
+            model = make_model(self.estimator)
+            seeded = "random_state" in model.get_params()
+            return model.set_params(random_state=self.random_state) if seeded else model
         return clone(self.estimator)
 
     def _fit_inner(self, X: Array, y: Array, sample_weight: Array | None) -> None:
@@ -43,7 +48,7 @@ class LogTarget(Wrapper):
 
     Parameters
     ----------
-    estimator : regressor, optional
+    estimator : regressor or name, optional
         Takes numbers. By default, `random_boosting`.
     """
 
@@ -75,7 +80,7 @@ class TargetEncoded(Wrapper):
 
     Parameters
     ----------
-    estimator : regressor, optional
+    estimator : regressor or name, optional
         Takes numbers. By default, `random_boosting`.
     """
 
