@@ -23,7 +23,7 @@ class LocalCovariance:
     can at a small error of their own.
     """
 
-    doubts = (0.0, 1.0)  # one for each of the shrinkages
+    doubts = (1.0, 1.0)  # one for each of the shrinkages
 
     def fit(self, reference: Reference, scores: Scores) -> list[Array]:
         """Return the reference rows' held-out weights at each of `SHRINKAGES`."""
