@@ -38,11 +38,9 @@ class Panel:
                 opinions[:, position] = scores.bias(name) @ self.global_weights / self.scale
             # Near the ends of the target's range too few rows have tested an opinion, and a few
             # rows there can outweigh all others, so it gives way to the members.
-            ends = np.concatenate([blend, blend + opinions], axis=1)
-            beyond = np.maximum(ends - self.usual[1], self.usual[0] - ends).max(
-                axis=1, keepdims=True
-            )
-            opinions = blend + opinions * (1 - beyond / FADE).clip(0, 1)
+            both = np.concatenate([blend, blend + opinions], axis=1)
+            beyond = np.maximum(both - self.usual[1], self.usual[0] - both).max(axis=1)
+            opinions = blend + opinions * (1 - beyond[:, None] / FADE).clip(0, 1)
             return np.concatenate([members[:, self.members], opinions], axis=1)
 
         return np.asarray(rows.shared(self, compute))
