@@ -8,8 +8,6 @@ from combiner.typing import Array
 
 # What the leaves store grows with the members, or their square, so only the leading ones count.
 MAX_MEMBERS = 16
-EXTREMES = 2  # targets at each end that lie outside the usual range
-FADE = 0.5  # standard deviations beyond that range, at which an opinion no longer counts
 
 
 class Panel:
@@ -21,8 +19,6 @@ class Panel:
         self.global_weights = reference.global_weights
         self.signed = scores.signed
         self.centre, self.scale = float(np.median(reference.y)), reference.scale
-        extremes = min(EXTREMES, (len(reference) - 1) // 2)
-        self.usual = np.sort(self.standardise(reference.y))[[extremes, -1 - extremes]]
 
     def standardise(self, values: Array) -> Array:
         return np.asarray(((values - self.centre) / self.scale).clip(-1e15, 1e15))
@@ -31,17 +27,10 @@ class Panel:
         """Return the standardised predictions, of shape (rows, members + opinions)."""
 
         def compute() -> Array:
-            members = self.standardise(rows.predictions)
-            opinions = np.empty((len(rows), len(self.signed)))
-            blend = (members @ self.global_weights)[:, None]
-            for position, name in enumerate(self.signed):
-                opinions[:, position] = scores.bias(name) @ self.global_weights / self.scale
-            # Near the ends of the target's range too few rows have tested an opinion, and a few
-            # rows there can outweigh all others, so it gives way to the members.
-            both = np.concatenate([blend, blend + opinions], axis=1)
-            beyond = np.maximum(both - self.usual[1], self.usual[0] - both).max(axis=1)
-            opinions = blend + opinions * (1 - beyond[:, None] / FADE).clip(0, 1)
-            return np.concatenate([members[:, self.members], opinions], axis=1)
+            opinions = [
+                (rows.predictions + scores.bias(name)) @ self.global_weights for name in self.signed
+            ]
+            return self.standardise(np.column_stack([rows.predictions[:, self.members], *opinions]))
 
         return np.asarray(rows.shared(self, compute))
 
