@@ -12,6 +12,7 @@ from combiner.scores import Scores
 from combiner.typing import Array
 
 MAX_INDEXED_ROWS = 8000
+SHORTEST_REACH = 0.5  # on a grid every held-out row has a twin, and the reach would be zero
 FLOOR = 0.03
 SKEW_TRUSTED = 0.6
 SMALLEST = 1e-12
@@ -57,6 +58,7 @@ class ExpectedError:
             cuts=2,
         )
         self.index, distance = _nearest_held_out(reference)
+        self.reach = max(float(np.quantile(distance, 0.99)), SHORTEST_REACH)
 
         clues = self._clues(rows, weights, prediction, in_context, in_place, distance)
         self.typical = np.median(clues, axis=0) + 0.02 * clues.mean(axis=0) + SMALLEST
@@ -84,7 +86,7 @@ class ExpectedError:
         distance = rows.neighbours(self.index, 1)[0][:, 0]
         clues = self._clues(rows, weights, prediction, in_context, in_place, distance)
         logs, skew = self._logs(clues, trusted_scores), _skew(in_context, self.typical[0])
-        expected = predict(logs, self.mean) * self._unit(inputs)
+        expected = predict(logs, self.mean) * self._unit(rows, inputs)
         shape = np.column_stack([logs, skew])
         below, above = (
             _side(expected, sign * skew) * predict(shape, coefficients)
@@ -95,11 +97,13 @@ class ExpectedError:
     def by_member(self, rows: Rows, scores: Scores, weights: Array, prediction: Array) -> Array:
         """Return each member's own expected absolute error."""
         inputs, _ = self._inputs(rows, scores, weights, prediction)
-        return np.asarray(self.by_context(inputs)[:, 3:] * self._unit(inputs)[:, None])
+        return np.asarray(self.by_context(inputs)[:, 3:] * self._unit(rows, inputs)[:, None])
 
-    def _unit(self, inputs: Array) -> Array:
+    def _unit(self, rows: Rows, inputs: Array) -> Array:
         # Trees see nothing new beyond the data, so the growth there is imposed.
-        return np.hypot(1, self.extent.excess(inputs)) * self.panel.scale
+        remoteness = (rows.neighbours(self.index, 1)[0][:, 0] / self.reach).clip(1, 1e30)
+        growth = np.maximum(np.hypot(1, self.extent.excess(inputs)), remoteness)
+        return np.asarray(growth * self.panel.scale)
 
     def _inputs(
         self, rows: Rows, scores: Scores, weights: Array, prediction: Array
