@@ -14,6 +14,7 @@ from combiner.typing import Array
 MAX_INDEXED_ROWS = 8000
 SHORTEST_REACH = 0.5  # on a grid every held-out row has a twin, and the reach would be zero
 FLOOR = 0.03
+LEAST_SPREAD = 0.2
 SKEW_TRUSTED = 0.6
 SMALLEST = 1e-12
 
@@ -62,6 +63,8 @@ class ExpectedError:
 
         clues = self._clues(rows, weights, prediction, in_context, in_place, distance)
         self.typical = np.median(clues, axis=0) + 0.02 * clues.mean(axis=0) + SMALLEST
+        # Where one member holds all the weight the spread is rounding, and must not look large.
+        self.typical[3] = max(self.typical[3], LEAST_SPREAD * self.typical[0])
         logs, skew = self._logs(clues, trusted_scores), _skew(in_context, self.typical[0])
         prior = np.zeros(logs.shape[1])
         prior[: len(self.typical)] = (0.35, 0.35, 0.1, 0.1, 0.1)

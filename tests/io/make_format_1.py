@@ -20,7 +20,9 @@ X["sold"] = pd.date_range("2024-01-01", periods=len(X), freq="5D")
 y = X["size"] + 2 * (X["age"] > 0) + (X["town"] == "west") + random.normal(0, 0.2, len(X))
 X.loc[::9, "age"] = np.nan
 
-model = combiner.Combiner(["ridge", "knn", "tree"], random_state=0).fit(X[:120], y[:120])
+# No scikit-learn tree is among them: its layout changes between releases, which is not our format.
+members = ["ridge", "knn", combiner.make_model("random_boosting", max_trees=20)]
+model = combiner.Combiner(members, random_state=0).fit(X[:120], y[:120])
 combiner.save(model, folder / "format-1.combiner", {"data": "simulated"})
 fresh = X[120:]
 fresh.join(model.predict_table(fresh, weights=True)).to_csv(folder / "format-1.csv", index=False)
