@@ -61,7 +61,7 @@ class ExpectedError:
         self.index, distance = _nearest_held_out(reference)
         self.reach = max(float(np.quantile(distance, 0.99)), SHORTEST_REACH)
 
-        clues = self._clues(rows, weights, prediction, in_context, in_place, distance)
+        clues = self._clues(rows, weights, in_context, in_place, distance)
         self.typical = np.median(clues, axis=0) + 0.02 * clues.mean(axis=0) + SMALLEST
         # Where one member holds all the weight the spread is rounding, and must not look large.
         self.typical[3] = max(self.typical[3], LEAST_SPREAD * self.typical[0])
@@ -87,7 +87,7 @@ class ExpectedError:
         inputs, trusted_scores = self._inputs(rows, scores, weights, prediction)
         in_context, in_place = self.by_context(inputs), self.by_place(_place(rows, inputs))
         distance = rows.neighbours(self.index, 1)[0][:, 0]
-        clues = self._clues(rows, weights, prediction, in_context, in_place, distance)
+        clues = self._clues(rows, weights, in_context, in_place, distance)
         logs, skew = self._logs(clues, trusted_scores), _skew(in_context, self.typical[0])
         expected = predict(logs, self.mean) * self._unit(rows, inputs)
         shape = np.column_stack([logs, skew])
@@ -119,13 +119,14 @@ class ExpectedError:
         self,
         rows: Rows,
         weights: Array,
-        prediction: Array,
         in_context: Array,
         in_place: Array,
         distance: Array,
     ) -> Array:
         member_errors = (weights * in_context[:, 3:]).sum(axis=1)
-        spread = np.abs(rows.predictions - prediction[:, None]) @ self.panel.global_weights
+        # About the constant blend, since the held-out predictions vary more than the final one.
+        shares = self.panel.global_weights
+        spread = np.abs(rows.predictions - (rows.predictions @ shares)[:, None]) @ shares
         return np.column_stack(
             [in_context[:, 0] ** 2, in_place**2, member_errors, spread / self.panel.scale, distance]
         )
