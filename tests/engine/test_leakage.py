@@ -57,7 +57,8 @@ def test_pure_noise_over_many_draws(rows):
     claimed, ratio, coverage = np.mean([on_pure_noise(seed, rows) for seed in range(20)], axis=0)
     assert claimed <= 0.05
     assert ratio < 1.005
-    assert 0.88 < coverage < 0.93
+    # On very few rows the cross-fitted stages are noisier than the final ones, so it covers more.
+    assert 0.88 < coverage < (0.95 if rows < 100 else 0.93)
 
 
 def test_a_claimed_gain_holds_on_fresh_rows():
