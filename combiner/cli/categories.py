@@ -6,7 +6,7 @@ import pandas as pd
 
 from combiner.cli.schema import Schema
 from combiner.cli.terminal import note
-from combiner.io.names import loosely
+from combiner.text import loosely
 
 
 class Categories:

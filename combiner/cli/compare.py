@@ -15,7 +15,7 @@ from combiner.cli.options import (
 )
 from combiner.cli.paths import check_outputs
 from combiner.cli.terminal import note, print_table
-from combiner.io.options import ReadingOptions
+from combiner.io.tables.options import ReadingOptions
 
 if TYPE_CHECKING:
     from combiner.simulation import Comparison

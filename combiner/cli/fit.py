@@ -12,7 +12,7 @@ from combiner.cli.options import (
 )
 from combiner.cli.paths import check_outputs, is_same_file
 from combiner.cli.terminal import note, print_table
-from combiner.io.options import ReadingOptions
+from combiner.io.tables.options import ReadingOptions
 
 
 @click.command()

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from combiner.io.options import ReadingOptions
+from combiner.io.tables.options import ReadingOptions
 
 Command = Callable[..., None]
 

@@ -12,7 +12,7 @@ from combiner.cli.options import (
 )
 from combiner.cli.paths import check_outputs
 from combiner.cli.terminal import note
-from combiner.io.options import ReadingOptions
+from combiner.io.tables.options import ReadingOptions
 
 
 @click.command(short_help="Predict each row of a table, with its error and interval.")
@@ -61,7 +61,7 @@ def predict(
     from combiner.cli.results import results
     from combiner.cli.schema import Schema, opened, table_name
     from combiner.io.model_file import read_model
-    from combiner.io.names import find_listed
+    from combiner.io.tables.names import find_listed
     from combiner.io.writer import check_length, table_format, write_table
 
     if not 0 < confidence < 1:

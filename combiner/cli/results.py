@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from combiner.cli.categories import Categories
 from combiner.cli.schema import Schema
-from combiner.io.arrays import as_text
 from combiner.io.reader import TableReader
+from combiner.io.tables.arrays import as_text
 
 # What a spreadsheet shows again as typed: no leading or trailing zero, and at most 15 digits.
 _EXACT_NUMBER = re.compile(r"0|-?(?=.{1,15}$)([1-9]\d*|(0|[1-9]\d*)\.\d*[1-9])", re.ASCII)

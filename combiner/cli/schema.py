@@ -10,10 +10,10 @@ from typing import Any, Self
 import pandas as pd
 
 from combiner.cli.terminal import note
-from combiner.io.column_types import DATE, NUMBER, TEXT, ColumnType
-from combiner.io.names import find_columns, listed
-from combiner.io.options import ReadingOptions
 from combiner.io.reader import TableReader, open_table
+from combiner.io.tables.column_types import DATE, NUMBER, TEXT, ColumnType
+from combiner.io.tables.options import ReadingOptions
+from combiner.text import find_columns, listed
 
 _MOST_CATEGORIES = 1000  # Of a column with more, new ones are expected.
 

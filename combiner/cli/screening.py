@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from combiner.cli.terminal import note
-from combiner.io.names import listed
+from combiner.text import listed
 
 _FEWEST_ROWS = 5  # In fewer, anything may be unique or rise by one.
 _ID_NAME = re.compile(r"(?i:(\b|_)(id|key|index|no|nr|number|code)(\b|_))|[a-z]I[Dd]$")

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from combiner.io.escapes import visible
+from combiner.text import visible
 
 _LONGEST_LINE = 1000
 _INTERRUPTED = 128 + signal.SIGINT

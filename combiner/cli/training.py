@@ -17,10 +17,11 @@ from combiner.cli.screening import note_copies, useless_columns
 from combiner.cli.specs import build_spec, build_specs
 from combiner.cli.terminal import note
 from combiner.engine.folds import Fold, forward_folds
-from combiner.io.column_types import TEXT
-from combiner.io.names import find_columns, find_listed
-from combiner.io.options import ReadingOptions
+from combiner.io.tables.column_types import TEXT
+from combiner.io.tables.names import find_listed
+from combiner.io.tables.options import ReadingOptions
 from combiner.members import Column
+from combiner.text import find_columns
 from combiner.typing import Array
 
 _CONNECTION_SECONDS = 10

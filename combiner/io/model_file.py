@@ -13,8 +13,8 @@ from zipfile import BadZipFile, ZipFile
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import check_is_fitted
 
+from combiner.atomic import atomic_path
 from combiner.engine.estimator import Combiner
-from combiner.io.atomic import atomic_path
 from combiner.io.stored import archive, manifest, probe, trust
 from combiner.io.stored.graph import Flattener, rebuild
 from combiner.registry import plugins

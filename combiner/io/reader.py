@@ -14,15 +14,15 @@ from typing import BinaryIO
 import pandas as pd
 import pyarrow as pa
 
-from combiner.io.column_types import DATE, NUMBER, TEXT, ColumnType, infer_kind
-from combiner.io.conventions import Conventions
-from combiner.io.convert import convert
-from combiner.io.grid import Batch, Grid
-from combiner.io.names import find_listed, name_columns
-from combiner.io.options import MAX_CELLS, ReadingOptions
-from combiner.io.rows import data_rows
-from combiner.io.source import open_bytes, peek
-from combiner.io.survey import Survey
+from combiner.io.tables.column_types import DATE, NUMBER, TEXT, ColumnType, infer_kind
+from combiner.io.tables.conventions import Conventions
+from combiner.io.tables.convert import convert
+from combiner.io.tables.grid import Batch, Grid
+from combiner.io.tables.names import find_listed, name_columns
+from combiner.io.tables.options import MAX_CELLS, ReadingOptions
+from combiner.io.tables.rows import data_rows
+from combiner.io.tables.source import open_bytes, peek
+from combiner.io.tables.survey import Survey
 
 _Parsed = dict[str, "pa.Array | None"]  # The columns of a batch that the survey read as numbers.
 
@@ -67,16 +67,16 @@ def _open_grid(stream: BinaryIO, options: ReadingOptions, expected: Collection[s
     # Each format's library is imported only for its own files.
     signature = peek(stream, 4)
     if signature == b"PK\x03\x04":
-        from combiner.io.workbook import open_workbook
+        from combiner.io.tables.workbook import open_workbook
 
         return open_workbook(stream, options, expected)
     if signature == b"PAR1":
-        from combiner.io.parquet import open_parquet
+        from combiner.io.tables.parquet import open_parquet
 
         return open_parquet(stream)
     if signature == b"\xd0\xcf\x11\xe0":
         raise ValueError("This is an xls or a password-protected workbook. Save it as plain xlsx.")
-    from combiner.io.delimited import open_delimited
+    from combiner.io.tables.delimited import open_delimited
 
     return open_delimited(stream, options, expected)
 

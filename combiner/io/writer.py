@@ -11,9 +11,9 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from combiner.io.atomic import atomic_path
-from combiner.io.escapes import visible
-from combiner.io.numbers import split_number
+from combiner.atomic import atomic_path
+from combiner.io.tables.numbers import split_number
+from combiner.text import visible
 
 MAX_SHEET_ROWS = 2**20 - 1
 _SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t"}

@@ -12,8 +12,8 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from combiner.atomic import atomic_path
 from combiner.engine.estimator import Combiner
-from combiner.io.atomic import atomic_path
 from combiner.report.findings import Findings, find
 from combiner.report.quality_plots import plot_coverage, plot_errors, plot_leaderboard
 from combiner.report.trust_plots import plot_trust_map, plot_weights

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import combiner
-from combiner.io import delimited
+from combiner.io.tables import delimited
 
 pytestmark = pytest.mark.usefixtures("folder")
 

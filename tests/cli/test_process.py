@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from combiner.io.options import MAX_BYTES, MAX_LINE_CHARACTERS
+from combiner.io.tables.options import MAX_BYTES, MAX_LINE_CHARACTERS
 from combiner.limits import MAX_COLUMNS, MAX_MEMBERS
 
 pytestmark = pytest.mark.usefixtures("folder")

@@ -12,9 +12,10 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from combiner.io import delimited, reader
-from combiner.io.options import ReadingOptions
+from combiner.io import reader
 from combiner.io.reader import open_table, read_table
+from combiner.io.tables import delimited
+from combiner.io.tables.options import ReadingOptions
 
 CLEAN = "city,size,price\nMünchen,1.5,10\nKöln,-2.25,20\nDüsseldorf,,30\nKöln,4.5,40\n"
 EXPECTED = pd.DataFrame(

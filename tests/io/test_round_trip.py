@@ -9,8 +9,8 @@ from datetime import datetime, timedelta
 import pandas as pd
 import pytest
 
-from combiner.io import delimited
 from combiner.io.reader import read_table
+from combiner.io.tables import delimited
 
 WORDS = ["red", "dark blue", "a, b", "x;y", 'the "best"', "it's", "two\nlines", "NA", "=1+1", "a|b"]
 WORDS += ["Köln", "São Paulo", "Москва", "東京", "C:\\temp\\"]

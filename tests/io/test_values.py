@@ -5,8 +5,8 @@ from datetime import datetime
 
 import pytest
 
-from combiner.io.options import ReadingOptions
 from combiner.io.reader import read_table
+from combiner.io.tables.options import ReadingOptions
 
 
 @pytest.fixture

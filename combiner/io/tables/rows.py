@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from combiner.io.arrays import as_text, trim_all
-from combiner.io.cells import Kind, look_of, trim
-from combiner.io.grid import Batch
+from combiner.io.tables.arrays import as_text, trim_all
+from combiner.io.tables.cells import Kind, look_of, trim
+from combiner.io.tables.grid import Batch
 from combiner.typing import Array
 
 _TOTAL = re.compile(r"(grand )?totals?|sum|summe|gesamt|celkem|итого|всего", re.IGNORECASE)

@@ -5,18 +5,10 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from combiner.io.dates import date_fields
-from combiner.io.numbers import Marks, split_number
+from combiner.io.tables.dates import date_fields
+from combiner.io.tables.numbers import Marks, split_number
+from combiner.text import GAP
 
-# Among numbers or dates these are gaps. Among text only the first few are, since "NA" and
-# "None" name a region and a choice.
-GAPS_IN_TEXT = ("", "?", "#N/A")
-_GAP = re.compile(
-    r"|\?+|[-\u2012-\u2015\u2212]+|\.+|\\n|n[./]? ?a\.?|[-+]?nan|nat|null|none|nil|missing"
-    r"|unknown|undefined|not available|n[./]?d\.?|<na>|\(blank\)|\(null\)|[-+]?(inf|infinity|∞)"
-    r"|#(n/a|na|div/0!|value!|ref!|name\?|num!|null!|nv|\u043d/\u0434)|\u043d/\u0434",
-    re.IGNORECASE,
-)
 FLAGS = {"true": 1.0, "false": 0.0}
 _LONGEST_VALUE = 400  # A float written out in full; the patterns never see a longer cell.
 SPACES = " \t\r\n\0\x1a\xa0\u2007\u202f\u3000\u200b\ufeff"
@@ -47,7 +39,7 @@ def look_of(text: str) -> Look:
     """Classify one trimmed cell."""
     if len(text) > _LONGEST_VALUE:
         return Look(Kind.TEXT)
-    if _GAP.fullmatch(text):
+    if GAP.fullmatch(text):
         return Look(Kind.GAP)
     if text.lower() in FLAGS:
         return Look(Kind.FLAG)

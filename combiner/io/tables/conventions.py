@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from combiner.io.cells import Kind
-from combiner.io.column_types import DATE, NUMBER, ColumnType, settle_unit
-from combiner.io.dates import DAY_FIRST, MONTH_FIRST
-from combiner.io.numbers import Marks
-from combiner.io.survey import Survey
+from combiner.io.tables.cells import Kind
+from combiner.io.tables.column_types import DATE, NUMBER, ColumnType, settle_unit
+from combiner.io.tables.dates import DAY_FIRST, MONTH_FIRST
+from combiner.io.tables.numbers import Marks
+from combiner.io.tables.survey import Survey
 
 _COMMAS = (Marks.COMMA, Marks.COMMA_GROUPED)
 _UNSURE = (Marks.UNSURE_POINT, Marks.UNSURE_COMMA)

@@ -5,10 +5,11 @@ import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from combiner.io.cells import Kind, look_of, trim
-from combiner.io.names import check_width, loosely
-from combiner.io.numbers import Marks, is_symbol
-from combiner.io.options import ReadingOptions
+from combiner.io.tables.cells import Kind, look_of, trim
+from combiner.io.tables.names import check_width
+from combiner.io.tables.numbers import Marks, is_symbol
+from combiner.io.tables.options import ReadingOptions
+from combiner.text import loosely
 
 Rows = Sequence[Sequence[str]]
 _VALUES = (Kind.NUMBER, Kind.CODE, Kind.FLAG, Kind.DATE, Kind.UNSURE_DATE)

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from combiner.io.cells import SPACES
+from combiner.io.tables.cells import SPACES
 from combiner.typing import Array
 
 _SWAPPED_MARKS = bytes.maketrans(b",.", b".,")

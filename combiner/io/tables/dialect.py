@@ -6,8 +6,8 @@ from typing import BinaryIO
 import chardet
 import clevercsv
 
-from combiner.io.cells import Kind, look_of
-from combiner.io.source import BLOCK_BYTES, blocks, peek
+from combiner.io.tables.cells import Kind, look_of
+from combiner.io.tables.source import BLOCK_BYTES, blocks, peek
 
 SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
 NO_SEPARATOR = "\x1f"  # Parsers want one even for a single column.

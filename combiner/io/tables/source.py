@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from combiner.io.options import check_size
+from combiner.io.tables.options import check_size
 
 BLOCK_BYTES = 2**16
 

@@ -3,9 +3,9 @@
 import warnings
 from dataclasses import dataclass
 
-from combiner.io.cells import Kind
-from combiner.io.numbers import Marks, is_symbol
-from combiner.io.survey import Survey
+from combiner.io.tables.cells import Kind
+from combiner.io.tables.numbers import Marks, is_symbol
+from combiner.io.tables.survey import Survey
 
 NUMBER, DATE, TEXT = "number", "date", "text"
 _NUMBERS = (Kind.NUMBER, Kind.CODE)

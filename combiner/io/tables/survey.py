@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from combiner.io.arrays import shapes, swap_marks, without_empty
-from combiner.io.cells import Kind, Look, look_of, trim
-from combiner.io.dates import DAY_FIRST, MONTH_FIRST
-from combiner.io.numbers import Marks
+from combiner.io.tables.arrays import shapes, swap_marks, without_empty
+from combiner.io.tables.cells import Kind, Look, look_of, trim
+from combiner.io.tables.dates import DAY_FIRST, MONTH_FIRST
+from combiner.io.tables.numbers import Marks
 from combiner.typing import Array
 
 # Numbers and dates never take this many shapes, so the rarer ones of a batch are free text.

@@ -11,10 +11,10 @@ from typing import Any, BinaryIO
 import openpyxl
 import pyarrow as pa
 
-from combiner.io.grid import SAMPLE_ROWS, Batch, Grid, batch_rows
-from combiner.io.layout import find_layout
-from combiner.io.names import listed, loosely
-from combiner.io.options import ReadingOptions, check_size
+from combiner.io.tables.grid import SAMPLE_ROWS, Batch, Grid, batch_rows
+from combiner.io.tables.layout import find_layout
+from combiner.io.tables.options import ReadingOptions, check_size
+from combiner.text import listed, loosely
 
 # A program that writes formulas does not calculate them, and leaves their values out.
 _UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f>[^<]*</f>(<v ?/>|<v></v>|</c>)')

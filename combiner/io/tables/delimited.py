@@ -15,10 +15,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from combiner.io.dialect import NO_SEPARATOR, SEPARATORS, detect_encoding, detect_separator
-from combiner.io.grid import SAMPLE_ROWS, Batch, Grid, batch_rows
-from combiner.io.layout import Layout, find_layout
-from combiner.io.options import MAX_LINE_CHARACTERS, ReadingOptions
+from combiner.io.tables.dialect import NO_SEPARATOR, SEPARATORS, detect_encoding, detect_separator
+from combiner.io.tables.grid import SAMPLE_ROWS, Batch, Grid, batch_rows
+from combiner.io.tables.layout import Layout, find_layout
+from combiner.io.tables.options import MAX_LINE_CHARACTERS, ReadingOptions
 
 
 def open_delimited(stream: BinaryIO, options: ReadingOptions, expected: Collection[str]) -> Grid:

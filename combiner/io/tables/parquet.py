@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from combiner.io.grid import Batch, Grid, rows_per_batch
-from combiner.io.layout import Layout
-from combiner.io.names import check_width
-from combiner.io.options import check_size
+from combiner.io.tables.grid import Batch, Grid, rows_per_batch
+from combiner.io.tables.layout import Layout
+from combiner.io.tables.names import check_width
+from combiner.io.tables.options import check_size
 
 
 def open_parquet(stream: BinaryIO) -> Grid:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from combiner.io.cells import trim
-from combiner.io.layout import Layout, is_remark
+from combiner.io.tables.cells import trim
+from combiner.io.tables.layout import Layout, is_remark
 from combiner.typing import Array
 
 SAMPLE_ROWS = 60

@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from combiner.io.arrays import as_text, swap_marks, trim_all, without_empty
-from combiner.io.cells import FLAGS, GAPS_IN_TEXT, Kind, look_of, trim
-from combiner.io.column_types import DATE, NUMBER, ColumnType
-from combiner.io.dates import parse_date
-from combiner.io.numbers import split_number
-from combiner.io.survey import Cell
+from combiner.io.tables.arrays import as_text, swap_marks, trim_all, without_empty
+from combiner.io.tables.cells import FLAGS, Kind, look_of, trim
+from combiner.io.tables.column_types import DATE, NUMBER, ColumnType
+from combiner.io.tables.dates import parse_date
+from combiner.io.tables.numbers import split_number
+from combiner.io.tables.survey import Cell
+from combiner.text import GAPS_IN_TEXT
 from combiner.typing import Array
 
 MOMENT = pa.timestamp("us")

@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from combiner.io.atomic import atomic_path
+from combiner.atomic import atomic_path
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])

@@ -1,0 +1,1 @@
+"""The helpers of `combiner.io.reader` and `combiner.io.writer`."""
