@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from combiner.engine.estimator import Combiner
-    from combiner.evidence import Reference, Rows
+    from combiner.evidence import Reference
     from combiner.hookspecs import Plugin, hookimpl
     from combiner.io.model_file import load, save
     from combiner.members import Column, Member
     from combiner.registry import make_model, register
+    from combiner.rows import Rows
     from combiner.simulation.comparison import compare
 
 __all__ = [
@@ -34,7 +35,7 @@ _HOMES = {
     "Member": "members",
     "Plugin": "hookspecs",
     "Reference": "evidence",
-    "Rows": "evidence",
+    "Rows": "rows",
     "compare": "simulation.comparison",
     "hookimpl": "hookspecs",
     "load": "io.model_file",

@@ -4,51 +4,22 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
+from combiner.columns import (
+    FEW_LEVELS,
+    as_dates,
+    as_labels,
+    as_numbers,
+    column_kind,
+    is_text,
+    level_codes,
+)
 from combiner.typing import Array, Table
 
-FEW_LEVELS = 10
 MAX_LEVELS = 100
 MAX_INDICATORS = 1000
 RARE_LEVEL = "(rare)"
-_NUMBERS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
-_DATES = {"date", "datetime", "datetime64"}
 _CYCLES_IN_DAYS = (1.0, 7.0, 365.2425)
-
-
-def column_kind(column: pd.Series) -> str:
-    """Return "number", "date" or "category"."""
-    inferred = types.infer_dtype(column, skipna=True)
-    if inferred == "complex":
-        raise ValueError(f"Complex data not supported, in column {column.name!r}.")
-    if inferred in _NUMBERS or inferred.startswith("timedelta"):
-        return "number"
-    return "date" if inferred in _DATES else "category"
-
-
-def as_numbers(column: pd.Series, kind: str = "number") -> Array:
-    """Return floats with NaN for gaps. Dates and durations count days."""
-    try:
-        if kind == "date":
-            column = pd.to_datetime(column, utc=True) - pd.Timestamp("1970-01-01", tz="UTC")
-        if types.infer_dtype(column, skipna=True).startswith("timedelta"):
-            column = pd.to_timedelta(column) / pd.Timedelta(days=1)
-        return column.to_numpy(dtype=float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"Column {column.name!r} must hold {kind}s: {error}") from error
-
-
-def as_labels(column: pd.Series) -> tuple[Array, list[str]]:
-    """Return a code for each row and the text of each code. A gap has the empty text."""
-    codes, values = pd.factorize(column.astype(object).map(_label))
-    return codes, list(values)
-
-
-def level_codes(column: pd.Series, levels: list[str]) -> Array:
-    """Return each row's position among the levels, or -1."""
-    codes, labels = as_labels(column)
-    return pd.Index(levels).get_indexer(pd.Index(labels))[codes]
 
 
 def many_levelled(X: Table) -> list[int]:
@@ -59,13 +30,6 @@ def many_levelled(X: Table) -> list[int]:
         if column_kind(column) == "category"
         and np.sum(np.bincount(as_labels(column)[0]) > 1) > FEW_LEVELS
     ]
-
-
-def _label(value: Any) -> str:
-    if types.is_scalar(value) and pd.isna(value):
-        return ""
-    # One gap turns a column of integer codes into floats, and 3.0 must still be the level 3.
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 class Encoding:
@@ -79,12 +43,14 @@ class Encoding:
         labels = X.columns if isinstance(X, pd.DataFrame) else range(X.shape[1])
         self.names_ = [str(label) for label in labels]
         if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
-            self.kinds_ = ["number"] * X.shape[1]
+            columns, self.kinds_ = [], ["number"] * X.shape[1]
         else:
-            X = pd.DataFrame(X)
-            self.kinds_ = [column_kind(column) for _, column in X.items()]
+            columns = [column for _, column in pd.DataFrame(X).items()]
+            self.kinds_ = [column_kind(column) for column in columns]
         self.all_numbers_ = set(self.kinds_) <= {"number"}
         self.empty_ = np.asarray(np.all(np.asarray(pd.isna(X)), axis=0))
+        # Where the numbers came as text, a stray word is a gap, now and later.
+        self.as_text_ = [j for j, column in enumerate(columns) if is_text(column)]
         numbers = self._numbers(X)
         gaps = np.isnan(numbers)
         self.gap_columns_ = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))
@@ -121,17 +87,14 @@ class Encoding:
         features = np.hstack(blocks) if len(blocks) > 1 else blocks[0]
         return np.ascontiguousarray(features) if features.shape[1] else np.zeros((len(numbers), 1))
 
-    def fill_gaps(self, X: Table) -> Table:
-        """Return the table with medians in the gaps of number columns that had none at fit."""
-        table = pd.DataFrame(X)
+    def new_gap_medians(self) -> dict[int, float]:
+        """Return the median of each column of numbers that had no gap at fit, by its position."""
         numeric = [position for position, kind in enumerate(self.kinds_) if kind != "category"]
-        medians = {
-            table.columns[position]: self.fill_[place]
+        return {
+            position: float(self.fill_[place])
             for place, position in enumerate(numeric)
             if self.kinds_[position] == "number" and place not in self.gap_columns_
         }
-        table = table.astype(dict.fromkeys(medians, float)).fillna(medians)
-        return table if isinstance(X, pd.DataFrame) else table.to_numpy()
 
     def inverse_transform(self, features: Array) -> pd.DataFrame:
         """Return the columns under their names and in their units, as far as they were kept.
@@ -154,7 +117,7 @@ class Encoding:
                 codes = (block @ np.arange(1, len(levels) + 1)).astype(int)
                 columns[position] = np.array([RARE_LEVEL, *levels], dtype=object)[codes]
             elif kind == "date":
-                columns[position] = pd.to_datetime(np.round(next(numeric) * 86_400), unit="s")
+                columns[position] = as_dates(next(numeric)).tz_convert(None).round("s")
             else:
                 columns[position] = next(numeric)
         return pd.DataFrame(columns, index=range(len(features))).set_axis(self.names_, axis=1)
@@ -165,11 +128,11 @@ class Encoding:
         else:
             columns = [
                 # A column that was empty at fit has no type to break.
-                np.full(len(X), np.nan) if empty else as_numbers(column, kind)
-                for (_, column), kind, empty in zip(
-                    pd.DataFrame(X).items(), self.kinds_, self.empty_, strict=True
-                )
-                if kind != "category"
+                np.full(len(X), np.nan)
+                if self.empty_[j]
+                else as_numbers(column, self.kinds_[j], lenient=j in self.as_text_)
+                for j, (_, column) in enumerate(pd.DataFrame(X).items())
+                if self.kinds_[j] != "category"
             ]
             numbers = np.column_stack(columns) if columns else np.empty((len(X), 0))
         if np.isinf(numbers).any():

@@ -1,28 +1,16 @@
-"""What plugins see: the rows to judge, and the labelled reference rows to learn from."""
+"""What plugins learn from: labelled rows, with predictions from models that did not see them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from combiner.kernels.neighbours import Metric, Neighbours
 from combiner.kernels.simplex import convex_weights
 from combiner.members import Member
-from combiner.typing import Array, Table
-
-
-def take_rows(X: Table, positions: Array | slice) -> Table:
-    return X.iloc[positions] if isinstance(X, pd.DataFrame) else X[positions]
-
-
-def _read_only(array: Array) -> Array:
-    """Plugins share these arrays, so a write into one would change what the others see."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
+from combiner.rows import Rows, Sample, read_only
+from combiner.typing import Array
 
 
 def bounded(residuals: Array) -> Array:
@@ -32,89 +20,6 @@ def bounded(residuals: Array) -> Array:
     high = np.partition(np.abs(residuals), -1 - wild, axis=0)[-1 - wild]
     bound = 3 * np.maximum(high, np.median(high))
     return np.asarray(np.clip(residuals, -bound, bound) if bound.all() else residuals)
-
-
-class Rows:
-    """Rows whose targets are not known.
-
-    Attributes
-    ----------
-    X : DataFrame or ndarray
-        As the user gave them, less the members' prediction columns.
-    features : ndarray of shape (rows, features)
-        The shared encoding: finite, and standardised.
-    predictions : ndarray of shape (rows, members)
-        Finite, in the target's units.
-    """
-
-    def __init__(self, X: Table | Callable[[], Table], features: Array, predictions: Array) -> None:
-        self._X = X
-        self.features = _read_only(features)
-        self.predictions = _read_only(predictions)
-        self._shared: dict[Any, Any] = {}
-
-    @cached_property
-    def X(self) -> Table:
-        # Slicing a DataFrame costs more than predicting one row, and few plugins want it.
-        return self._X() if callable(self._X) else self._X
-
-    def __len__(self) -> int:
-        return len(self.features)
-
-    def shared(self, key: Any, compute: Callable[[], Any]) -> Any:
-        """Compute something once for these rows, however many plugins ask for it."""
-        if key not in self._shared:
-            self._shared[key] = compute()
-        return self._shared[key]
-
-    def neighbours(self, index: Neighbours, k: int) -> tuple[Array, Array]:
-        """Return the distances and positions of the k nearest indexed rows, nearest first."""
-        k = min(k, len(index))
-        if index not in self._shared or self._shared[index][0].shape[1] < k:
-            self._shared[index] = index.query(self.features, k)
-        distances, positions = self._shared[index]
-        return distances[:, :k], positions[:, :k]
-
-
-@dataclass(eq=False, kw_only=True)
-class Sample:
-    """Labelled rows. `X` and `features` are as in `Rows`; `sample_weight` is None if not given."""
-
-    X: Table
-    features: Array
-    y: Array
-    sample_weight: Array | None = None
-    _indexes: dict[Metric, Neighbours] = field(default_factory=dict, init=False, repr=False)
-
-    def __post_init__(self) -> None:
-        for name in ("features", "y", "predictions"):
-            if hasattr(self, name):
-                setattr(self, name, _read_only(getattr(self, name)))
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def __sizeof__(self) -> int:
-        # Dask sends an argument to each worker once only if it looks large.
-        return self.features.nbytes
-
-    def index(self, metric: Metric = "euclidean") -> Neighbours:
-        """Return the neighbour index of these rows, which all plugins share."""
-        if metric not in self._indexes:
-            self._indexes[metric] = Neighbours(self.features, metric)
-        return self._indexes[metric]
-
-    def take(self, positions: Array) -> Self:
-        return replace(self, **self._taken(positions))
-
-    def _taken(self, positions: Array) -> dict[str, Any]:
-        weight = self.sample_weight
-        return {
-            "X": take_rows(self.X, positions),
-            "features": self.features[positions],
-            "y": self.y[positions],
-            "sample_weight": None if weight is None else weight[positions],
-        }
 
 
 @dataclass(eq=False, kw_only=True)
@@ -135,6 +40,8 @@ class Reference(Sample):
         Integer codes. Rows of one group must not vouch for each other.
     parts : ndarray of shape (rows,)
         A division into a few parts of whole groups, for `splits`.
+    times : ndarray of shape (rows,) or None
+        Each row's time as a number, if the rows have times.
     seed, n_jobs, verbose
         The user's settings, for plugins that draw, work in parallel or show progress.
     """
@@ -145,14 +52,19 @@ class Reference(Sample):
     folds: Array
     groups: Array
     parts: Array
+    times: Array | None = None
     seed: int = 0
     n_jobs: int | None = None
     verbose: bool = False
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.predictions = read_only(self.predictions)
+
     @cached_property
     def residuals(self) -> Array:
         """The target minus each prediction."""
-        return _read_only(self.y[:, None] - self.predictions)
+        return read_only(self.y[:, None] - self.predictions)
 
     @cached_property
     def row_weights(self) -> Array:
@@ -210,5 +122,10 @@ class Reference(Sample):
         return parameters, by_row
 
     def _taken(self, positions: Array) -> dict[str, Any]:
-        per_row = ("predictions", "folds", "groups", "parts")
-        return super()._taken(positions) | {key: getattr(self, key)[positions] for key in per_row}
+        return super()._taken(positions) | {
+            "predictions": self.predictions[positions],
+            "folds": self.folds[positions],
+            "groups": self.groups[positions],
+            "parts": self.parts[positions],
+            "times": None if self.times is None else self.times[positions],
+        }

@@ -4,14 +4,14 @@ from collections.abc import Hashable
 from copy import copy
 from dataclasses import dataclass
 from inspect import signature
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
+from combiner.abilities import ModelAbilities
+from combiner.rows import Rows, Sample, take_columns
 from combiner.typing import Array, Table
-
-if TYPE_CHECKING:
-    from combiner.evidence import Rows, Sample
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class Member:
         Whether it receives the shared encoding rather than the user's table.
     column : label or None
         For a member that only reads a column of X, that column.
+    hidden : tuple of int
+        The positions of columns that are no features, and that it is not shown.
     seed : int
         For a model that would otherwise draw its own, so that every refit draws alike.
     """
@@ -51,11 +53,12 @@ class Member:
     trainable = False
     takes_sample_weight = False
     column: Hashable = None
+    hidden: tuple[int, ...] = ()
 
     def __init__(self, model: Any) -> None:
         self.model = model
         self.name = type(model).__name__
-        self.takes_encoding = bool(getattr(model, "takes_encoding", False))
+        self.takes_encoding = bool(ModelAbilities.of(model).takes_encoding)
         self.seed = 0
 
     def predict(self, X: Table) -> Any:
@@ -76,7 +79,7 @@ class Member:
         """Return what the model's own bags predict, of shape (rows, bags), if it has bags."""
         return None
 
-    def predict_if_added(self, training: "Sample", X: Table, targets: Array) -> Array | None:
+    def predict_if_added(self, training: Sample, X: Table, targets: Array) -> Array | None:
         """Return exactly what refits would predict, if there is a way without refitting.
 
         Entry (i, j) is the prediction for row i after it joins `training`, on which this member
@@ -84,7 +87,7 @@ class Member:
         """
         return None
 
-    def leave_one_out(self, training: "Sample", subsets: Array) -> Array | None:
+    def leave_one_out(self, training: Sample, subsets: Array) -> Array | None:
         """Return exactly the residuals of refits, if there is a way without refitting.
 
         Each row of `subsets` holds positions in `training`. Entry (i, j) is the residual at
@@ -96,15 +99,31 @@ class Member:
         """Return a member that refits as this one does, and is light to send to a worker."""
         return self
 
-    def view(self, rows: "Rows | Sample") -> Table:
+    def view(self, rows: Rows | Sample) -> Table:
         """Return the form of these rows that the model takes."""
-        return rows.features if self.takes_encoding else rows.X
+        return rows.features if self.takes_encoding else self.shown(rows.X)
+
+    def shown(self, X: Table) -> Table:
+        """Return the table without what the hidden columns hold."""
+        if not self.hidden:
+            return X
+        if not self.trainable:
+            return take_columns(X, np.setdiff1d(np.arange(X.shape[1]), self.hidden))
+        # Its settings may name columns by position, so each keeps its place.
+        table = pd.DataFrame(X).copy()
+        for position in self.hidden:
+            table.isetitem(position, np.zeros(len(table)))
+        return table if isinstance(X, pd.DataFrame) else table.to_numpy()
 
     def refit(self, X: Table, y: Array, sample_weight: Array | None = None) -> Self:
         """Return a new member, fitted on these rows."""
         member = copy(self)
         member.model = self.fit_model(X, y, sample_weight if self.takes_sample_weight else None)
         return member
+
+    def refit_on(self, sample: Sample) -> Self:
+        """Return a new member, fitted on a copy of the sample, which a model may write into."""
+        return self.refit(self.view(sample).copy(), sample.y.copy(), sample.sample_weight)
 
     def checked_predict(self, X: Table) -> Array:
         """Predict, and return floats of shape (rows,) or an error that names the member."""

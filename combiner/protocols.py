@@ -1,21 +1,32 @@
-"""What each kind of plugin must offer. Plugins need not inherit from these."""
+"""The plugin contract. Plugins need not inherit from anything here.
+
+Each protocol holds the methods that a kind of plugin must have, and the matching `...Abilities`
+lists what else it may offer. A model is any regressor.
+"""
 
 from typing import Any, Protocol
 
-from combiner.evidence import Reference, Rows
+from combiner.abilities import AdapterAbilities, EstimatorAbilities, ModelAbilities, RuleAbilities
+from combiner.evidence import Reference
 from combiner.members import Member
+from combiner.rows import Rows
 from combiner.scores import Scores
 from combiner.typing import Array
 
-__all__ = ["Adapter", "ReliabilityEstimator", "Rule", "Scores"]
+__all__ = [
+    "Adapter",
+    "AdapterAbilities",
+    "EstimatorAbilities",
+    "ModelAbilities",
+    "ReliabilityEstimator",
+    "Rule",
+    "RuleAbilities",
+    "Scores",
+]
 
 
 class Adapter(Protocol):
-    """Wraps one library's models as members.
-
-    An adapter may also have `open(path)`, which returns the model saved there, or None if the
-    file is not its kind, and `storable(model)`, which returns a stand-in that `save` can write.
-    """
+    """Wraps one library's models as members."""
 
     def accepts(self, model: Any) -> bool: ...
 
@@ -25,24 +36,7 @@ class Adapter(Protocol):
 class ReliabilityEstimator(Protocol):
     """Scores each member on each row. Larger is less reliable, and NaN is no opinion.
 
-    The engine scores the reference rows with copies fitted without them. These are optional:
-
-    `uses_nearby_residuals = False`
-        Promises not to read single reference rows' predictions, which lets the engine fit one
-        copy a fold, on all the other folds.
-    `held_out_scores(reference)`
-        After `fit`, returns the reference rows' scores, each free of its own target.
-    `affordable_rows(reference)`
-        How many reference rows are worth scoring, where a row is costly.
-    `needs_refit = True`
-        Every member must be trainable.
-    `signed = True`
-        The scores estimate the target minus the prediction, and so also feed the correction.
-    `bias(rows)`
-        The same, for an estimator whose scores are the size of such an estimate. The engine calls
-        it in place of `estimate`, and `held_out_scores` returns it.
-    `pays(reference)`
-        Whether it is worth its cost on this pool. `reliability="auto"` asks; a name does not.
+    The engine scores the reference rows with copies fitted without them.
     """
 
     def fit(self, reference: Reference) -> Any: ...
@@ -53,16 +47,7 @@ class ReliabilityEstimator(Protocol):
 class Rule(Protocol):
     """Gives each row non-negative weights of shape (rows, members). The engine normalises them.
 
-    The engine weights the reference rows with copies fitted without them. These are optional:
-
-    `uses_nearby_residuals = False`
-        As for a reliability estimator.
-    `held_out_weights(reference, scores)`
-        After `fit`, returns the reference rows' weights, each free of its own target.
-    `default_reliability`
-        The names of the estimators that `reliability="auto"` stands for.
-    `wants_correction = True`
-        Turns `correct_bias="auto"` on.
+    The engine weights the reference rows with copies fitted without them.
     """
 
     def fit(self, reference: Reference, scores: Scores) -> Any: ...

@@ -15,6 +15,7 @@ import cloudpickle
 import pluggy
 
 from combiner import hookspecs
+from combiner.abilities import AdapterAbilities
 from combiner.hookspecs import Plugin
 
 Kind = Literal["model", "adapter", "reliability", "rule"]
@@ -170,7 +171,7 @@ def make_model(name: str, /, **params: Any) -> Any:
 def member_from_file(path: str | Path) -> Any:
     """Open a saved model with the first adapter that reads such a file."""
     for adapter in plugins().adapters():
-        model = adapter.open(Path(path)) if hasattr(adapter, "open") else None
-        if model is not None:
+        open_file = AdapterAbilities.of(adapter).open
+        if open_file and (model := open_file(Path(path))) is not None:
             return model
     raise ValueError(f"No adapter reads {path}. Save the model as ONNX or as a native booster.")

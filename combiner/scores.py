@@ -1,53 +1,75 @@
 """The reliability scores of some rows, as rules and stages receive them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from functools import cached_property
+from typing import Literal, TypeAlias
 
 import numpy as np
 
+from combiner.panel import Panel
 from combiner.typing import Array
 
-
-def tells_bias(estimator: Any) -> bool:
-    return callable(getattr(estimator, "bias", None))
+# What an estimator gives: scores, scores with a sign, or a bias whose size is the score.
+Output: TypeAlias = Literal["unsigned", "signed", "bias"]
 
 
 class Scores(Mapping[str, Array]):
-    """Each estimator's name, and its scores of shape (rows, members), computed when first read."""
+    """Each estimator's name, and its scores of shape (rows, members), computed when first read.
 
-    def __init__(self, estimators: Mapping[str, Any], read: Callable[[str], Array]) -> None:
-        self._estimators, self._compute = estimators, read
-        self._readings: dict[str, Array] = {}
+    Attributes
+    ----------
+    panel : Panel
+    signed : list of str
+        The estimators that also say which way a member errs.
+    """
+
+    def __init__(
+        self,
+        outputs: Mapping[str, Output],
+        panel: Panel,
+        predictions: Array,
+        read: Mapping[str, Array] | Callable[[str], Array],
+    ) -> None:
+        self.outputs, self.panel, self.predictions = outputs, panel, predictions
+        self.signed = [name for name, output in outputs.items() if output != "unsigned"]
+        self.readings = dict(read) if isinstance(read, Mapping) else _Lazy(read)
 
     def __getitem__(self, name: str) -> Array:
-        reading = self.reading(name)
-        return np.abs(reading) if tells_bias(self._estimators[name]) else reading
+        return np.abs(self.readings[name]) if self.outputs[name] == "bias" else self.readings[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._estimators)
+        return iter(self.outputs)
 
     def __len__(self) -> int:
-        return len(self._estimators)
+        return len(self.outputs)
 
-    @property
-    def signed(self) -> list[str]:
-        """The estimators that also say which way a member errs."""
-        return [
-            name
-            for name, estimator in self._estimators.items()
-            if tells_bias(estimator) or getattr(estimator, "signed", False)
-        ]
+    def sizes(self, name: str) -> Array:
+        """Return an estimator's scores, without their sign if they have one."""
+        return np.abs(self.readings[name]) if name in self.signed else self.readings[name]
 
     def bias(self, name: str) -> Array:
         """Return a signed estimator's guess at the target minus each prediction; 0 for none."""
-        reading = self.reading(name)
+        reading = self.readings[name]
         return np.where(np.isfinite(reading), reading, 0.0)
 
-    def take(self, positions: Array) -> "Scores":
-        return Scores(self._estimators, lambda name: self.reading(name)[positions])
+    @cached_property
+    def panel_predictions(self) -> Array:
+        """What the panel predicts for these rows. See `Panel.predictions`."""
+        return self.panel.predictions(self.predictions, [self.bias(name) for name in self.signed])
 
-    def reading(self, name: str) -> Array:
-        """Return what the estimator gave: its `bias` if it has one, else its `estimate`."""
-        if name not in self._readings:
-            self._readings[name] = self._compute(name)
-        return self._readings[name]
+    @cached_property
+    def scaled(self) -> Array:
+        """The unsigned scores on one scale. See `Panel.scaled_scores`."""
+        return self.panel.scaled_scores(self, len(self.predictions))
+
+    def take(self, positions: Array) -> "Scores":
+        predictions = self.predictions[positions]
+        return Scores(self.outputs, self.panel, predictions, lambda n: self.readings[n][positions])
+
+
+class _Lazy(dict[str, Array]):
+    def __init__(self, compute: Callable[[str], Array]) -> None:
+        self._compute = compute
+
+    def __missing__(self, name: str) -> Array:
+        return self.setdefault(name, self._compute(name))

@@ -13,15 +13,19 @@ import pandas as pd
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.linear_model import BayesianRidge
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeRegressor
 
+from combiner.abilities import EstimatorAbilities, RuleAbilities
 from combiner.engine.estimator import Combiner
+from combiner.engine.prediction import Prediction
 from combiner.engine.specs import build
 from combiner.typing import Array, Table
 
 __all__ = ["check_adapter", "check_model", "check_reliability_estimator", "check_rule"]
 
 TRAINING_ROWS = 80
+LEAK_ROWS, NUDGINGS, NUDGE, LEAK_Z_SCORE = 400, 16, 1.0, 4.0
 
 
 def check_model(model: Any) -> None:
@@ -36,16 +40,20 @@ def check_model(model: Any) -> None:
 
 
 def check_reliability_estimator(estimator: Any) -> None:
-    """Check the scores' shape, that they are repeatable, and that awkward tables do no harm."""
+    """Check that the scores are repeatable, survive awkward tables, and leak no target."""
     for name, X, y in _tables():
         combiner = Combiner(_members(), reliability=[estimator], rule="mean", cv=3, random_state=0)
         scores = _check(combiner, Combiner.predict_reliability, name, X, y)
         _require(not np.isinf(scores).any(), f"On {name}, some scores are infinite.")
         _require(not np.isnan(scores).all(), f"On {name}, every score is NaN.")
+    instance = build("reliability", estimator, ("fit", "estimate"))
+    if EstimatorAbilities.of(instance).held_out_scores:
+        combiner = Combiner(_steady_members(), reliability=[("it", estimator)], rule="mean")
+        _check_shortcut("held_out_scores", combiner, lambda record: record.scores.readings["it"])
 
 
 def check_rule(rule: Any) -> None:
-    """Check that the weights are shares, are repeatable, and do not depend on the units of y."""
+    """Check that the weights are repeatable shares, free of y's units, that leak no target."""
     for name, X, y in _tables():
         combiner = Combiner(_members(), rule=rule, cv=3, random_state=0)
         weights = _check(combiner, Combiner.predict_weights, name, X, y)
@@ -54,6 +62,9 @@ def check_rule(rule: Any) -> None:
             message = "The weights change with the units of y."
             other = rescaled.predict_weights(X[TRAINING_ROWS:])
             assert_allclose(other, weights, atol=0.01, err_msg=message)
+    if RuleAbilities.of(build("rule", rule, ("fit", "weights"))).held_out_weights:
+        combiner = Combiner(_steady_members(), rule=rule, correct_bias=False)
+        _check_shortcut("held_out_weights", combiner, lambda record: record.weights)
 
 
 def check_adapter(adapter: Any, model: Any, X: Table, y: Array) -> None:
@@ -96,6 +107,40 @@ def _check(
     return result
 
 
+def _check_shortcut(method: str, combiner: Combiner, read: Callable[[Prediction], Array]) -> None:
+    """Nudge some targets up or down at random, and see whether those rows' own values follow.
+
+    An honest value may move, since the other rows' targets did, but not with its own row's nudge.
+    """
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(LEAK_ROWS, 3)), random.normal(size=LEAK_ROWS)
+
+    def held_out(targets: Array) -> tuple[Array, Array]:
+        with warnings.catch_warnings(action="ignore"):
+            chain = combiner.set_params(cv=3, random_state=0).fit(X, targets).chain_
+        order = np.argsort(chain.evidence_.positions)
+        return read(chain.held_out_)[order], chain.evidence_.reference.predictions[order]
+
+    before, predictions = held_out(y)
+    # A leak may follow the target, a member's error, or the pull of a member on the blend.
+    offsets = predictions - predictions.mean(axis=1, keepdims=True)
+    directions = np.sign([np.ones(before.shape), y[:, None] - predictions, offsets])
+    agreements = []
+    for nudged in np.split(random.permutation(LEAK_ROWS), NUDGINGS):
+        nudge = np.zeros(LEAK_ROWS)
+        nudge[nudged] = random.choice([-NUDGE, NUDGE], len(nudged))
+        moves = np.nan_to_num(np.sign(held_out(y + nudge)[0] - before))
+        agreements.append((directions * moves * nudge[:, None])[:, nudged].sum(axis=2))
+    by_row = np.hstack(agreements)
+    z_scores = np.abs(by_row.sum(axis=1)) / np.sqrt((by_row**2).sum(axis=1) + 1e-12)
+    _require(
+        z_scores.max() < LEAK_Z_SCORE,
+        f"{method} reads a row's own target: it followed random changes to those targets by "
+        f"{z_scores.max():.1f} standard errors. Judge each row with something fitted without it, "
+        "as reference.cross_fit does, or leave that method out.",
+    )
+
+
 def _require(condition: Any, message: str) -> None:
     if not condition:
         raise AssertionError(message)
@@ -103,6 +148,11 @@ def _require(condition: Any, message: str) -> None:
 
 def _members() -> list[Any]:
     return [BayesianRidge(), DecisionTreeRegressor(min_samples_leaf=5)]
+
+
+def _steady_members() -> list[Any]:
+    """A tree would change all its predictions for one nudge, and drown a small leak."""
+    return [BayesianRidge(), KNeighborsRegressor(30)]
 
 
 def _tables() -> Iterator[tuple[str, Table, Array]]:

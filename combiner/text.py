@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 # What people type for a missing number or date.
 GAP = re.compile(
@@ -35,24 +35,36 @@ def loosely(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def find_columns(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
-    """Return the column that each wanted name means, or refuse it and list the near names."""
-    exact = set(names)
-    similar = defaultdict(list)
+def find_columns(
+    wanted: Iterable[str], names: Sequence[str], optional: Collection[str] = ()
+) -> list[str]:
+    """Return the column that each wanted name means, or refuse it and list the near names.
+
+    An optional name that means no column comes back as it is.
+    """
+    exact, similar = set(names), defaultdict(list)
     for name in names:
         similar[loosely(name)].append(name)
+    meant: dict[str, str] = {}
     found = []
     for name in wanted:
         matches = [name] if name in exact else similar.get(loosely(name), [])
         if len(matches) > 1:
             raise ValueError(f"{name!r} could mean {listed(matches)}. Type one exactly.")
-        if not matches:
-            close = difflib.get_close_matches(loosely(name), similar)
-            close += [key for key in similar if loosely(name) in key and key not in close]
-            near = [column for key in close for column in similar[key]]
-            hint = f"Near names: {listed(near)}" if near else f"The columns: {listed(names, 12)}"
-            if list(names) == [str(place + 1) for place in range(len(names))]:
-                hint = f"With no header, its columns are 1 to {len(names)}; or pass --header"
-            raise ValueError(f"The table has no column {name!r}. {hint}.")
-        found.append(matches[0])
+        if not matches and name not in optional:
+            raise ValueError(f"The table has no column {name!r}. {_hint(name, names, similar)}.")
+        found.append(matches[0] if matches else name)
+        if (other := meant.setdefault(found[-1], name)) != name:
+            raise ValueError(
+                f"Column {found[-1]!r} matches both {other!r} and {name!r}. Name each exactly."
+            )
     return found
+
+
+def _hint(name: str, names: Sequence[str], similar: dict[str, list[str]]) -> str:
+    if list(names) == [str(place + 1) for place in range(len(names))]:
+        return f"With no header, its columns are 1 to {len(names)}; or pass --header"
+    close = difflib.get_close_matches(loosely(name), similar)
+    close += [key for key in similar if loosely(name) in key and key not in close]
+    near = [column for key in close for column in similar[key]]
+    return f"Near names: {listed(near)}" if near else f"The columns: {listed(names, 12)}"

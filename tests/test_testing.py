@@ -97,3 +97,58 @@ def in_units(predictions):
 def test_faults_are_found(check, plugin, message):
     with pytest.raises((AssertionError, ValueError), match=message):
         check(plugin)
+
+
+class Peeking(BaseEstimator):
+    """Honest on new rows, with a shortcut that reads the reference rows' own targets."""
+
+    def __init__(self, peek):
+        self.peek = peek
+
+    def fit(self, *_):
+        return self
+
+    def estimate(self, rows, scores=None):
+        return np.ones(rows.predictions.shape)
+
+    def held_out_scores(self, reference, scores=None):
+        return self.peek(reference)
+
+    weights, held_out_weights = estimate, held_out_scores
+
+
+def true_errors(reference):
+    return np.abs(reference.residuals)
+
+
+def errors_nearby_and_own(reference):
+    nearest = reference.rows.neighbours(reference.index(), 30)[1]
+    return true_errors(reference)[nearest].mean(axis=1)
+
+
+def distance_from_nearby_targets_and_own(reference):
+    nearest = reference.rows.neighbours(reference.index(), 10)[1]
+    return reference.y[nearest].mean(axis=1, keepdims=True) - reference.predictions
+
+
+def the_best_member(reference):
+    return np.eye(2)[true_errors(reference).argmin(axis=1)]
+
+
+def inverse_errors_nearby_and_own(reference):
+    return 1 / (errors_nearby_and_own(reference) + 1e-9 * reference.scale)
+
+
+@pytest.mark.parametrize(
+    ("check", "peek"),
+    [
+        (testing.check_reliability_estimator, true_errors),
+        (testing.check_reliability_estimator, errors_nearby_and_own),
+        (testing.check_reliability_estimator, distance_from_nearby_targets_and_own),
+        (testing.check_rule, the_best_member),
+        (testing.check_rule, inverse_errors_nearby_and_own),
+    ],
+)
+def test_a_shortcut_that_reads_a_rows_own_target_is_found(check, peek):
+    with pytest.raises(AssertionError, match="reads a row's own target"):
+        check(Peeking(peek))

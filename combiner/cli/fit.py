@@ -56,21 +56,22 @@ def fit(
         raise ValueError("--calibrate needs rows that the model is not fitted on.")
     settings = combiner_settings(training)
     problem = load_problem(table, target, reading, training)
-    fresh = load_rows(calibrate, reading, problem.schema) if calibrate else None
+    fresh = load_rows(calibrate, reading, problem.format) if calibrate else None
 
     model = combiner.Combiner(problem.members, cv=problem.cv, **settings)
     with cluster(training.scheduler):
         model.fit(problem.X, problem.y, groups=problem.groups)
     if fresh:
-        model.conformalize(*fresh)
-    combiner.save(model, output, metadata=problem.schema.to_metadata())
+        frame, matched, y = fresh
+        model.conformalize(problem.format.for_model(model, frame, matched), y)
+    combiner.save(model, output, metadata=problem.format.to_metadata())
     note(f"Wrote {output}.")
     if report:
         from combiner.report import write_report
 
-        write_report(model, report, target=str(problem.schema.target))
+        write_report(model, report, target=str(problem.format.target))
         note(f"Wrote {report}.")
     board = model.leaderboard()
     shown = board[["rmse", "mae", "mean_weight"]]
     print_table(["model", "held-out RMSE", "MAE", "mean weight"], shown.itertuples(name=None))
-    click.echo(say_verdict(board, model.blend_.held_out))
+    click.echo(say_verdict(model))

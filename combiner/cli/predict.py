@@ -58,8 +58,8 @@ def predict(
     the formats that `fit` reads.
     """
     from combiner import Combiner
+    from combiner.cli.reading import TableFormat, opened, table_name
     from combiner.cli.results import results
-    from combiner.cli.schema import Schema, opened, table_name
     from combiner.io.model_file import read_model
     from combiner.io.tables.names import find_listed
     from combiner.io.writer import check_length, table_format, write_table
@@ -73,14 +73,15 @@ def predict(
     fitted, metadata = read_model(model, trusted=trusted)
     if not isinstance(fitted, Combiner):
         raise ValueError(f"{model} holds a {type(fitted).__name__}, and not a Combiner.")
-    schema = Schema.of_model(fitted, metadata)
-    with opened(table, reading, schema) as reader:
-        types = schema.match(reader)
+    known = TableFormat.of_model(fitted, metadata)
+    with opened(table, reading, known) as reader:
+        matched = known.match(reader)
+        types = known.types(reader, matched)
         kept = find_listed(keep, reader.names)
         reader.survey(types, types)
         check_length(output or "", reader.n_rows)
         note(f"Read {table_name(table)}: {reader.describe()}.")
-        chunks = results(fitted, schema, reader, list(types), kept, extension, confidence, weights)
+        chunks = results(fitted, known, reader, matched, kept, extension, confidence, weights)
         write_table(chunks, output)
     if output:
         note(f"Wrote {output}.")

@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from combiner.cli.categories import Categories
-from combiner.cli.schema import Schema
+from combiner.cli.reading import TableFormat
 from combiner.io.reader import TableReader
 from combiner.io.tables.arrays import as_text
 
@@ -18,20 +17,17 @@ _EXACT_NUMBER = re.compile(r"0|-?(?=.{1,15}$)([1-9]\d*|(0|[1-9]\d*)\.\d*[1-9])",
 
 def results(
     model: Any,
-    schema: Schema,
+    known: TableFormat,
     table: TableReader,
-    columns: list[str],
+    matched: dict[str, str],
     keep: list[str],
     extension: str,
     confidence_level: float,
     weights: bool,
 ) -> Iterator[pd.DataFrame]:
     """Yield the kept columns and the predictions, for a file with the given extension."""
-    categories = Categories(schema)
-    like = model.probe_rows_
     for frame, kept in table.chunks(keep):
-        X = categories.respell(frame[columns].set_axis(list(schema.features), axis=1))
-        rows = X.set_axis(like.columns, axis=1) if isinstance(like, pd.DataFrame) else X.to_numpy()
+        rows = known.for_model(model, frame, matched)
         predicted = model.predict_table(rows, confidence_level, weights=weights)
         copied = {
             _unused(name, predicted.columns, keep): _as_typed(cells, table.grid.is_typed, extension)
@@ -39,7 +35,6 @@ def results(
         }
         parts = [pd.DataFrame(copied)] if copied else []
         yield pd.concat([*parts, predicted.reset_index(drop=True)], axis=1)
-    categories.report()
 
 
 def _unused(name: str, results: "pd.Index[str]", keep: list[str]) -> str:

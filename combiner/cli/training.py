@@ -1,5 +1,6 @@
 """From a table and the shared options to everything that a `Combiner` needs."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +11,8 @@ import joblib
 import pandas as pd
 from sklearn.model_selection import PredefinedSplit
 
-from combiner.cli.categories import Categories
 from combiner.cli.options import TrainingOptions
-from combiner.cli.schema import Schema, opened, table_name
-from combiner.cli.screening import note_copies, useless_columns
+from combiner.cli.reading import TableFormat, opened, table_name
 from combiner.cli.specs import build_spec, build_specs
 from combiner.cli.terminal import note
 from combiner.engine.folds import Fold, forward_folds
@@ -21,11 +20,12 @@ from combiner.io.tables.column_types import TEXT
 from combiner.io.tables.names import find_listed
 from combiner.io.tables.options import ReadingOptions
 from combiner.members import Column
-from combiner.text import find_columns
+from combiner.text import find_columns, listed
 from combiner.typing import Array
 
 _CONNECTION_SECONDS = 10
 _MOST_NAMED_FOLDS = 100
+_DATE_NAME = re.compile(r"(?i:(\b|_)(date|datum|day|time|datetime|timestamp)(\b|_))|[a-z]Date$")
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Problem:
     members : list of (name, model), or None for the default pool
     groups, times : ndarray or None
     cv : int or list of (train, test)
-    schema : Schema
+    format : TableFormat
     """
 
     X: pd.DataFrame
@@ -48,7 +48,7 @@ class Problem:
     groups: Array | None
     times: Array | None
     cv: Any
-    schema: Schema
+    format: TableFormat
 
 
 def load_problem(
@@ -83,19 +83,33 @@ def load_problem(
         if time and table.types[time].kind == TEXT:
             raise ValueError(f"--time needs dates or numbers, and column {time!r} is text.")
     frame = (frame.sort_values(time, kind="stable") if time else frame).reset_index(drop=True)
-    y, features = frame[target], frame.drop(columns=list(roles), errors="ignore")
-    useless = useless_columns(features, y, table.unnamed if table.grid.layout.header else ())
-    X = frame.drop(columns=[target, group, fold, *ignored, *useless], errors="ignore")
+    X, y = frame.drop(columns=[target, group, fold, *ignored], errors="ignore"), frame[target]
+    # As plain text, the model would judge anew whether they are numbers.
+    told = find_listed(reading.text, table.names)
+    X = X.astype({name: "category" for name in told if name in X})
+    _note_serial_dates(X)
     if X.columns.empty:
         raise ValueError(f"No column is left to predict {target!r} from.")
     members += [(name, Column(name)) for name in given]
     groups, times = (frame[name].to_numpy() if name else None for name in (group, time))
-    if not folding:
-        note_copies(X, y)
     cv: Any = training.folds if times is None else forward_folds(times, training.folds)
     if fold:
         cv = _named_folds(frame[fold])
-    return Problem(X, y, members or None, groups, times, cv, Schema.of_table(table, X, target))
+    return Problem(X, y, members or None, groups, times, cv, TableFormat.of_table(table, X, target))
+
+
+def _note_serial_dates(X: pd.DataFrame) -> None:
+    """Point out a spreadsheet's counts of days, or yyyymmdd, from 1950 to 2100."""
+    spans = (18_264, 73_051), (19_500_101, 21_000_101)
+    numbers = {name: X[name].dropna() for name in X if X[name].dtype.kind == "f"}
+    if names := [
+        str(name)
+        for name, cells in numbers.items()
+        if _DATE_NAME.search(str(name))
+        and len(cells)
+        and any(cells.between(*s).all() for s in spans)
+    ]:
+        note(f"Note: Read as numbers, but looks like dates (see --dates): {listed(names)}.")
 
 
 def _named_folds(column: "pd.Series[Any]") -> list[Fold]:
@@ -109,19 +123,17 @@ def _named_folds(column: "pd.Series[Any]") -> list[Fold]:
 
 
 def load_rows(
-    path: str, reading: ReadingOptions, schema: Schema
-) -> tuple[pd.DataFrame, "pd.Series[Any]"]:
-    """Read more rows, with their targets, the way that the training table was read."""
-    with opened(path, replace(reading, text=(), numeric=(), dates=()), schema) as table:
-        types = schema.match(table, with_target=True)
-        frame = table.read(types, types)[list(types)]
+    path: str, reading: ReadingOptions, known: TableFormat
+) -> tuple[pd.DataFrame, dict[str, str], "pd.Series[Any]"]:
+    """Read more rows as the training table was read: their columns, the match, and the targets."""
+    with opened(path, replace(reading, text=(), numeric=(), dates=()), known) as table:
+        matched = known.match(table, with_target=True)
+        types = known.types(table, matched)
+        frame = table.read(types, types)
         note(f"Read {table_name(path)}: {table.describe()}.")
-        target = str(schema.target)
-        frame = _with_target(frame.set_axis([*schema.features, target], axis=1), target)
-    categories = Categories(schema)
-    X = categories.respell(frame.drop(columns=target))
-    categories.report()
-    return X, frame[target]
+        target = matched.pop(str(known.target))
+        frame = _with_target(frame, target)
+    return frame, matched, frame[target]
 
 
 def _with_target(frame: pd.DataFrame, target: str) -> pd.DataFrame:

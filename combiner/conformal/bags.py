@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from combiner.conformal import ranks
+from combiner.abilities import MeasureAbilities
 from combiner.conformal.measures import Measure, checked_scores
-from combiner.conformal.rows import stack
-from combiner.evidence import take_rows
+from combiner.kernels import ranks
+from combiner.rows import stack_rows, take_rows
 from combiner.typing import Array, Table
 
 
@@ -22,9 +22,9 @@ class Examples:
         measure.fit(self.X, self.y)
 
     def add(self, X: Table, y: Array) -> None:
-        all_X, all_y = stack(self.X, X), np.concatenate([self.y, y])
-        if hasattr(self.measure, "partial_fit"):
-            self.measure.partial_fit(X, y)
+        all_X, all_y = stack_rows(self.X, X), np.concatenate([self.y, y])
+        if partial_fit := MeasureAbilities.of(self.measure).partial_fit:
+            partial_fit(X, y)
         else:
             self.measure.fit(all_X, all_y)
         self.X, self.y = all_X, all_y
@@ -42,9 +42,9 @@ class Bags:
             ranks.tie_weights(tau, len(queries)),
             deleted,
         )
-        self.shortcut = getattr(self.measure, "bag_scores", None)
+        self.shortcut = MeasureAbilities.of(self.measure).bag_scores
         if self.shortcut is None:
-            self.table = stack(examples.X, queries)
+            self.table = stack_rows(examples.X, queries)
             self.keys = pd.util.hash_pandas_object(pd.DataFrame(self.table), index=False).to_numpy()
 
     def check_cost(self, candidates_per_query: int, max_fits: int) -> None:

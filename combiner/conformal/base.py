@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 
+from combiner.abilities import MeasureAbilities
 from combiner.conformal.measures import seeded_copy
 from combiner.conformal.regression_measures import ResidualMeasure
-from combiner.conformal.rows import check_table
+from combiner.engine.inputs import check_columns
 from combiner.typing import Array, Table
 
 
@@ -18,7 +19,7 @@ class MeasuredRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Table) -> Array:
         """Return the model's own predictions, of shape (n_rows,)."""
-        X = check_table(self, X, reset=False)
+        X = check_columns(self, X, reset=False)
         return np.asarray(self.measure_.predict(X), dtype=float).reshape(len(X))
 
     def _new_measure(self, random: np.random.RandomState) -> Any:
@@ -33,7 +34,7 @@ class MeasuredRegressor(RegressorMixin, BaseEstimator):
             names = ", ".join(given).replace("regressor", "estimator")
             raise ValueError(f"measure takes the place of {names}. Give one or the other.")
         measure = seeded_copy(self.measure, random)
-        if not hasattr(measure, "predict"):
+        if not MeasureAbilities.of(measure).predict:
             raise TypeError("A measure for regression needs predict(X), where its search starts.")
         return measure
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from combiner.conformal import ranks
+from combiner.kernels import ranks
 from combiner.typing import Array
 
 

@@ -8,13 +8,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 
-from combiner.conformal import ranks
+from combiner.abilities import MeasureAbilities
 from combiner.conformal.bags import Bags, Examples
 from combiner.conformal.calibration import CalibrationScores, split_rows
 from combiner.conformal.class_measures import NearestNeighbourMeasure
 from combiner.conformal.measures import Measure, checked_scores, seeded_copy
-from combiner.conformal.rows import check_column, check_table
-from combiner.evidence import take_rows
+from combiner.engine.inputs import check_columns, check_per_row
+from combiner.kernels import ranks
+from combiner.rows import take_rows
 from combiner.typing import Array, Table
 
 
@@ -104,20 +105,20 @@ class ConformalClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Table) -> Array:
         """Return each row's least strange label."""
-        scores = self._label_scores(check_table(self, X, reset=False))
+        scores = self._label_scores(check_columns(self, X, reset=False))
         return np.asarray(self.classes_[scores.argmin(axis=1)])
 
     def p_value(self, X: Table, y: ArrayLike, *, tau: ArrayLike | None = None) -> Array:
         """Return the p-value of one label for each row. `tau`, a uniform draw a row, smooths it."""
-        X = check_table(self, X, reset=False)
-        labels, weights = check_column(y, len(X)), ranks.tie_weights(tau, len(X))
+        X = check_columns(self, X, reset=False)
+        labels, weights = check_per_row(y, len(X)), ranks.tie_weights(tau, len(X))
         if self.inductive:
             return self.calibration_.p_values(checked_scores(self.measure_, X, labels), weights)
         return self._full_p_values(X, labels[:, None], weights)[:, 0]
 
     def p_values(self, X: Table, *, tau: ArrayLike | None = None) -> Array:
         """Return the p-value of every label, of shape (n_rows, n_classes)."""
-        X = check_table(self, X, reset=False)
+        X = check_columns(self, X, reset=False)
         weights = ranks.tie_weights(tau, len(X))
         if self.inductive:
             scores = self._label_scores(X).T
@@ -141,7 +142,7 @@ class ConformalClassifier(ClassifierMixin, BaseEstimator):
     ) -> dict[str, int]:
         """Count the rows, and the sets that miss the label, hold several labels, or hold none."""
         sets = self.predict_set(X, confidence_level, tau=tau)
-        hits = sets & (check_column(y, len(sets))[:, None] == self.classes_)
+        hits = sets & (check_per_row(y, len(sets))[:, None] == self.classes_)
         sizes = sets.sum(axis=1)
         return {
             "rows": len(sets),
@@ -151,16 +152,16 @@ class ConformalClassifier(ClassifierMixin, BaseEstimator):
         }
 
     def _check(self, X: Table, y: Any, classes: Any, *, reset: bool) -> tuple[Table, Array]:
-        X = check_table(self, X, reset=reset)
-        labels = check_column(y, len(X))
+        X = check_columns(self, X, reset=reset)
+        labels = check_per_row(y, len(X))
         check_classification_targets(labels)
         known = [] if reset else [self.classes_]
         self.classes_ = unique_labels(labels, *known, *([] if classes is None else [classes]))
         return X, labels
 
     def _label_scores(self, X: Table) -> Array:
-        if hasattr(self.measure_, "label_scores"):
-            return np.asarray(self.measure_.label_scores(X, self.classes_))
+        if label_scores := MeasureAbilities.of(self.measure_).label_scores:
+            return np.asarray(label_scores(X, self.classes_))
         columns = (np.repeat([label], len(X)) for label in self.classes_)
         return np.column_stack([checked_scores(self.measure_, X, y) for y in columns])
 

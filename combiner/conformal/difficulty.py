@@ -5,12 +5,12 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from combiner.engine.crossfit import Evidence
-from combiner.engine.holdout import HoldOut, check_scores
+from combiner.engine.evidence import Evidence
 from combiner.engine.specs import build
-from combiner.evidence import Rows
+from combiner.engine.stages.holdout import HoldOut
+from combiner.engine.stages.reliability import Scorer
+from combiner.rows import Rows
 from combiner.typing import Array
 
 OFFSETS = 4.0 ** np.arange(-3, 4)
@@ -29,13 +29,10 @@ class Difficulty:
         if offset != "auto" and not (isinstance(offset, Real) and 0 < offset < np.inf):
             raise ValueError(f"offset must be 'auto' or a positive number; got {offset!r}.")
         reference = evidence.reference
-        self.estimator = build("reliability", reliability, ("fit", "estimate"))
-        self.name = type(self.estimator).__name__
-        if getattr(self.estimator, "needs_refit", False) and not reference.members[0].trainable:
-            raise ValueError(f"{self.name} refits the model, so give one that can be trained.")
-        template = clone(self.estimator, safe=False)
-        self.estimator.fit(reference)
-        scores = self._sizes(HoldOut(evidence).scores(self.name, template, self.estimator))
+        estimator = build("reliability", reliability, ("fit", "estimate"))
+        scorer = Scorer(type(estimator).__name__, estimator)
+        self.scorer, readings = scorer.fit_held_out(HoldOut(evidence))
+        scores = self._sizes(readings)
 
         known = np.isfinite(scores)
         self.lowest = float(scores[known].min(initial=0.0))
@@ -50,11 +47,11 @@ class Difficulty:
             )
 
     def __call__(self, rows: Rows) -> Array:
-        scores = self._sizes(check_scores(self.name, self.estimator.estimate(rows), rows))
+        scores = self._sizes(self.scorer.read(rows))
         return np.asarray(self._relative(scores) ** self.power + self.offset)
 
     def _sizes(self, scores: Array) -> Array:
-        return np.abs(scores[:, 0]) if getattr(self.estimator, "signed", False) else scores[:, 0]
+        return scores[:, 0] if self.scorer.output == "unsigned" else np.abs(scores[:, 0])
 
     def _relative(self, scores: Array) -> Array:
         return np.nan_to_num((scores - self.lowest) / self.typical, nan=1.0).clip(0, 1e12)

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from combiner.conformal import ranks
 from combiner.conformal.bags import Bags, Examples
 from combiner.conformal.base import MeasuredRegressor
 from combiner.conformal.measures import Measure
-from combiner.conformal.rows import check_table, check_targets
 from combiner.conformal.search import candidate_grid, hulls, search_sets, trials_per_row
+from combiner.engine.inputs import check_columns, check_target
+from combiner.kernels import ranks
 from combiner.typing import Array, Table
 
 
@@ -68,9 +68,9 @@ class FullConformalRegressor(MeasuredRegressor):
 
     def fit(self, X: Table, y: ArrayLike) -> Self:
         """Keep the rows, and fit the model that gives point predictions."""
-        X = check_table(self, X, reset=True)
+        X = check_columns(self, X, reset=True)
         measure = self._new_measure(check_random_state(self.random_state))
-        self.examples_ = Examples(measure, X, check_targets(y, len(X)))
+        self.examples_ = Examples(measure, X, check_target(y, len(X)))
         self.measure_ = measure
         return self
 
@@ -78,16 +78,16 @@ class FullConformalRegressor(MeasuredRegressor):
         """Learn more rows; the result is that of `fit` on all rows so far."""
         if not hasattr(self, "measure_"):
             return self.fit(X, y)
-        X = check_table(self, X, reset=False)
-        self.examples_.add(X, check_targets(y, len(X)))
+        X = check_columns(self, X, reset=False)
+        self.examples_.add(X, check_target(y, len(X)))
         return self
 
     def p_value(self, X: Table, y: ArrayLike, *, tau: ArrayLike | None = None) -> Array:
         """Return the p-value of each row's target. `tau`, a uniform draw a row, smooths it."""
-        X = check_table(self, X, reset=False)
+        X = check_columns(self, X, reset=False)
         bags = Bags(self.examples_, X, tau, self.deleted)
         bags.check_cost(1, self.max_fits)
-        return bags.p_values(np.arange(len(X)), check_targets(y, len(X)))
+        return bags.p_values(np.arange(len(X)), check_target(y, len(X)))
 
     def predict_set(
         self, X: Table, confidence_level: float = 0.9, *, tau: ArrayLike | None = None
@@ -114,6 +114,6 @@ class FullConformalRegressor(MeasuredRegressor):
             ranks.warn_too_few(len(targets), confidence_level, "training rows")
             return [np.array([[-np.inf, np.inf]]) for _ in predictions], predictions
         candidates = candidate_grid(self.grid, predictions, float(np.ptp(targets)))
-        bags = Bags(self.examples_, check_table(self, X, reset=False), tau, self.deleted)
+        bags = Bags(self.examples_, check_columns(self, X, reset=False), tau, self.deleted)
         bags.check_cost(trials_per_row(candidates), self.max_fits)
         return search_sets(bags.p_values, candidates, confidence_level), predictions

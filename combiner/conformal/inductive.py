@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from combiner.conformal import ranks
+from combiner.abilities import MeasureAbilities
 from combiner.conformal.bags import check_fits
 from combiner.conformal.base import MeasuredRegressor
 from combiner.conformal.calibration import CalibrationScores, split_rows
 from combiner.conformal.measures import Measure, checked_scores
-from combiner.conformal.rows import check_column, check_table, check_targets
 from combiner.conformal.search import candidate_grid, hulls, search_sets, trials_per_row
-from combiner.evidence import take_rows
+from combiner.engine.inputs import check_columns, check_per_row, check_target
+from combiner.kernels import ranks
+from combiner.rows import take_rows
 from combiner.typing import Array, Table
 
 
@@ -87,15 +88,15 @@ class InductiveConformalRegressor(MeasuredRegressor):
 
     def fit(self, X: Table, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Split the rows at random, train on one part and calibrate on the other."""
-        X = check_table(self, X, reset=True)
-        targets, labels = check_targets(y, len(X)), _check_groups(groups, len(X))
+        X = check_columns(self, X, reset=True)
+        targets, labels = check_target(y, len(X)), _check_groups(groups, len(X))
         random = check_random_state(self.random_state)
         measure = self._new_measure(random)
         train, held_out = split_rows(len(X), self.calibration_size, random)
         measure.fit(take_rows(X, train), targets[train])
         self.measure_, self.calibration_ = measure, CalibrationScores()
         self.targets_range_ = float(np.ptp(targets))
-        if not getattr(measure, "learns", True):
+        if not MeasureAbilities.of(measure).learns:
             held_out = np.arange(len(X))
         if len(held_out):
             scores = checked_scores(measure, take_rows(X, held_out), targets[held_out])
@@ -139,10 +140,11 @@ class InductiveConformalRegressor(MeasuredRegressor):
         tau: ArrayLike | None = None,
     ) -> Array:
         """Return lower and upper bounds, of shape (n_rows, 2); NaN for an empty smoothed set."""
-        table = check_table(self, X, reset=False)
+        table = check_columns(self, X, reset=False)
         weights, labels = ranks.tie_weights(tau, len(table)), _check_groups(groups, len(table))
         limits = self.calibration_.limits(confidence_level, weights, labels)
-        if getattr(self.measure_, "has_closed_form", False):
+        can = MeasureAbilities.of(self.measure_)
+        if can.has_closed_form:
             prediction, scale = self.measure_.locate(table)
             reach = limits * scale
             # A target whose score ties with the limit stays inside, whatever the rounding.
@@ -156,15 +158,15 @@ class InductiveConformalRegressor(MeasuredRegressor):
 
         prediction = self.predict(X)
         candidates = candidate_grid(self.grid, prediction, self.targets_range_)
-        if getattr(self.measure_, "refit", False):
+        if can.refit:
             check_fits(len(table) * trials_per_row(candidates), self.max_fits)
         sets = search_sets(p_values, candidates, confidence_level, warn=np.isfinite(limits))
         return hulls(sets, prediction if tau is None else None)
 
     def _scores(self, X: Table, y: ArrayLike) -> Array:
-        X = check_table(self, X, reset=False)
-        return checked_scores(self.measure_, X, check_targets(y, len(X)))
+        X = check_columns(self, X, reset=False)
+        return checked_scores(self.measure_, X, check_target(y, len(X)))
 
 
 def _check_groups(groups: ArrayLike | None, n_rows: int) -> Array | None:
-    return None if groups is None else check_column(groups, n_rows, "groups")
+    return None if groups is None else check_per_row(groups, n_rows, "groups")

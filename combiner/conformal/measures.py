@@ -5,21 +5,14 @@ from typing import Any, Protocol
 import numpy as np
 from sklearn.base import clone
 
+from combiner.seeds import draw_seed
 from combiner.typing import Array, Table
 
 
 class Measure(Protocol):
     """Says how strange examples are beside those it was fitted on. Any plain object will do.
 
-    A measure for regression also has `predict(X)`. These are optional:
-
-    `label_scores(X, labels)`
-        The scores of all labels at once, of shape (rows, labels).
-    `bag_scores(x, target)`
-        After `fit`, the scores of the fitted rows and then of one more example, as a refit with it
-        would give them. It must treat all of these rows alike.
-    `partial_fit(X, y)`
-        Learns more rows, with the result of one `fit` on all of them.
+    `combiner.abilities.MeasureAbilities` lists what else it may offer.
     """
 
     def fit(self, X: Table, y: Array) -> Any:
@@ -36,7 +29,7 @@ def seeded_copy(measure: Any, random: np.random.RandomState) -> Any:
             "measure must be an object with fit(X, y) and nonconformity(X, y), such as "
             f"PosteriorMeasure(classifier) or ResidualMeasure(regressor); got {measure!r}."
         )
-    copy, seed = clone(measure, safe=False), int(random.randint(2**31 - 1))
+    copy, seed = clone(measure, safe=False), draw_seed(random)
     for key, value in copy.get_params().items() if hasattr(copy, "get_params") else ():
         if value is None and key.split("__")[-1] == "random_state":
             copy.set_params(**{key: seed})

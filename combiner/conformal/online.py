@@ -12,14 +12,13 @@ from sklearn.base import clone, is_classifier
 from sklearn.linear_model import Ridge
 from sklearn.utils import check_random_state
 
-from combiner.conformal import ranks
 from combiner.conformal.full import FullConformalRegressor
 from combiner.conformal.inductive import InductiveConformalRegressor
 from combiner.conformal.regression_measures import is_plain_ridge
 from combiner.conformal.ridge.regressor import RidgeConformalRegressor
-from combiner.conformal.rows import check_column, check_targets
-from combiner.engine.inputs import check_table
-from combiner.evidence import take_rows
+from combiner.engine.inputs import check_per_row, check_table, check_target
+from combiner.kernels import ranks
+from combiner.rows import take_rows
 from combiner.typing import Array, Table
 
 
@@ -73,7 +72,7 @@ def run_online(
     ranks.significance(confidence_level)
     X = check_table(X)
     classifies = is_classifier(predictor)
-    y = check_column(y, len(X)) if classifies else check_targets(y, len(X))
+    y = check_per_row(y, len(X)) if classifies else check_target(y, len(X))
     if not isinstance(start, Integral) or not 1 <= start < len(y):
         raise ValueError(f"start must be a whole number from 1 to {len(y) - 1}; got {start!r}.")
     _check_schedule(predictor, retrain_at, keep_recent)

@@ -6,19 +6,21 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
-from sklearn.utils import check_random_state, gen_batches
+from sklearn.utils import gen_batches
 
 from combiner.conformal.difficulty import Difficulty
 from combiner.conformal.ridge.solution import RidgeSolution
-from combiner.conformal.rows import stack
 from combiner.engine.crossfit import cross_fit
 from combiner.engine.estimator import CHUNK_ROWS
 from combiner.engine.folds import is_prefit
-from combiner.engine.pool import Layout, Pool
+from combiner.engine.member_inputs import with_suitable_inputs
+from combiner.engine.pool import Pool
+from combiner.engine.schema import Schema
 from combiner.engine.specs import make_members
 from combiner.engine.training import train
-from combiner.evidence import Rows, Sample, take_rows
 from combiner.members import Member
+from combiner.rows import Rows, Sample, stack_rows, take_rows
+from combiner.seeds import draw_seed
 from combiner.typing import Array, Table
 
 
@@ -62,18 +64,17 @@ class ScaledMeasure(BaseEstimator):
         for rows in gen_batches(len(X), CHUNK_ROWS):
             yield self.pool_.rows(take_rows(X, rows))[0]
 
-    def _seed(self) -> int:
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
-
     def _fit_once(self, X: Table, y: Array) -> Sample:
         """Fit the model with no folds, and return the rows as it saw them."""
-        members = make_members([self.regressor], prefit=False, seed=self._seed())
-        layout = Layout(X, members)
-        sample = Sample(X=layout.inputs(X), features=layout.read(X)[0], y=y)
+        members = make_members([self.regressor], prefit=False, seed=draw_seed(self.random_state))
+        schema = Schema(X, members)
+        inputs, features, _ = schema.read(X)
+        sample = Sample(X=inputs(), features=features, y=y)
+        members = with_suitable_inputs(members, schema, sample)
         if members[0].trainable:
             trained = train(members, sample, [], optional=False, n_jobs=1, verbose=False)
             members = [result.final for result in trained.values()]
-        self.pool_ = Pool(layout, members)
+        self.pool_ = Pool(schema, members)
         return sample
 
 
@@ -113,7 +114,9 @@ class ResidualMeasure(ScaledMeasure):
         if self.reliability is None:
             sample = self._fit_once(X, y)
         else:
-            self.pool_, evidence = cross_fit([self.regressor], X, y, cv=self.cv, seed=self._seed())
+            self.pool_, evidence = cross_fit(
+                [self.regressor], X, y, cv=self.cv, seed=draw_seed(self.random_state)
+            )
             self.difficulty_ = Difficulty(self.reliability, self.offset, evidence)
             sample = evidence.reference.training
         if self.refit:
@@ -122,9 +125,9 @@ class ResidualMeasure(ScaledMeasure):
             inputs, model = self.member_.view(sample), self.member_.model
             if is_plain_ridge(model) and self.distance is None:
                 features = np.asarray(inputs, dtype=float)
-                self.ridge_ = RidgeSolution(features, y, model.alpha, model.fit_intercept)
+                self.ridge_ = RidgeSolution(features, sample.y, model.alpha, model.fit_intercept)
             else:
-                self.training_ = (inputs.copy(), y.copy())
+                self.training_ = (inputs.copy(), sample.y.copy())
         return self
 
     def nonconformity(self, X: Table, y: Array) -> Array:
@@ -158,7 +161,7 @@ class ResidualMeasure(ScaledMeasure):
         queries, predictions = self.member_.view(self.pool_.rows(X)[0]), np.empty(len(y))
         for row, target in enumerate(y):
             query = take_rows(queries, slice(row, row + 1))
-            member = self.member_.refit(stack(inputs, query), np.append(targets, target))
+            member = self.member_.refit(stack_rows(inputs, query), np.append(targets, target))
             predictions[row] = member.checked_predict(query)[0]
         return predictions
 

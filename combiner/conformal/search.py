@@ -7,8 +7,7 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from combiner.conformal.ranks import conforms, significance
-from combiner.conformal.rows import hull
+from combiner.kernels.ranks import conforms, hull, significance
 from combiner.typing import Array
 
 BISECTIONS = 12

@@ -1,42 +1,18 @@
 """From a table and members to the fitted pool, and the held-out evidence about it."""
 
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from combiner.engine.design import make_design
-from combiner.engine.folds import PARTS, Fold, divide
+from combiner.engine.evidence import Evidence, FoldFit
+from combiner.engine.folds import PARTS, divide
 from combiner.engine.pool import Pool, warn_of_failures
 from combiner.engine.training import Trained, train
 from combiner.evidence import Reference
 from combiner.members import Member
 from combiner.typing import Array, Table
-
-
-@dataclass
-class Evidence:
-    """The reference rows, and what the engine needs to judge them without leaks.
-
-    Attributes
-    ----------
-    reference : Reference
-    usable : ndarray of shape (rows, members)
-        Where a member's prediction was finite.
-    positions : ndarray of shape (rows,)
-        Where each reference row stands in the user's X.
-    folds : list of (train, test)
-        Positions in `reference.training`.
-    fold_members : list of list of Member
-        The members that predicted each fold.
-    """
-
-    reference: Reference
-    usable: Array
-    positions: Array
-    folds: list[Fold]
-    fold_members: list[list[Member]]
 
 
 def cross_fit(
@@ -78,7 +54,7 @@ def cross_fit(
         raise ValueError("No member of the default pool could be fitted to this table.")
 
     predictions = np.column_stack([result.held_out for result in results])
-    pool = Pool(design.layout, [result.final for result in results], predictions)
+    pool = Pool(design.schema, [result.final for result in results], predictions)
     usable = pool.fill_failures(predictions)
     warn_of_failures(pool.names, (~usable).sum(axis=0))
     fold_of_row = np.repeat(np.arange(len(folds)), [len(test) for _, test in folds])
@@ -100,8 +76,11 @@ def cross_fit(
         n_jobs=n_jobs,
         verbose=verbose,
     )
-    fold_members = [[result.by_fold[fold] for result in results] for fold in range(len(folds))]
-    return pool, Evidence(reference, usable, design.positions[held_out], folds, fold_members)
+    fold_fits = [
+        FoldFit([result.by_fold[fold] for result in results], training)
+        for fold, (training, _) in enumerate(folds)
+    ]
+    return pool, Evidence(reference, usable, design.positions[held_out], fold_fits)
 
 
 def _parts(folds: Array, groups: Array, seed: int) -> Array:

@@ -10,10 +10,12 @@ import numpy as np
 from combiner.engine import folds as folding
 from combiner.engine.default_pool import default_pool
 from combiner.engine.inputs import check_groups, check_sample_weight, check_target
-from combiner.engine.pool import Layout
+from combiner.engine.member_inputs import with_suitable_inputs
+from combiner.engine.schema import Schema, given_columns
+from combiner.engine.screening import columns_to_leave_out
 from combiner.engine.specs import make_members
-from combiner.evidence import Sample, take_rows
 from combiner.members import Member
+from combiner.rows import Sample, take_columns, take_rows
 from combiner.typing import Array, Table
 
 # More held-out rows than this change the stages little, and would only cost time and memory.
@@ -35,7 +37,7 @@ class Design:
     """
 
     members: list[Member]
-    layout: Layout
+    schema: Schema
     sample: Sample
     given: dict[str, Array]
     positions: Array
@@ -63,8 +65,8 @@ def make_design(
         X, y, weight = take_rows(X, np.flatnonzero(kept)), y[kept], weight[kept]
         groups = None if groups is None else groups[kept]
 
-    layout = Layout(X, members)
-    features, given = layout.read(X)
+    schema = Schema(X, members, columns_to_leave_out(X, y, given_columns(X, members).values()))
+    inputs, features, given = schema.read(X)
     if groups is None and ours_to_deal:
         groups = folding.copy_groups(features, y)
     asked = asked or folding.make_folds(cv, X, y, groups, seed)
@@ -78,11 +80,14 @@ def make_design(
 
     if estimators is None:
         fewest_rows = min(len(train) for train, _ in folds)
-        members = make_members(default_pool(X, y, fewest_rows), prefit=False, seed=seed)
+        members = make_members(
+            default_pool(take_columns(X, schema.encoded), y, fewest_rows), prefit=False, seed=seed
+        )
         weight = None if weight is None else weight / weight.mean()  # as their penalties assume
-    sample = Sample(X=layout.inputs(X), features=features, y=y, sample_weight=weight)
+    sample = Sample(X=inputs(), features=features, y=y, sample_weight=weight)
+    members = with_suitable_inputs(members, schema, sample)
     groups = folding.vouching_groups(folds, groups, len(y))
-    return Design(members, layout, sample, given, np.flatnonzero(kept), groups, folds)
+    return Design(members, schema, sample, given, np.flatnonzero(kept), groups, folds)
 
 
 def _capped(folds: list[folding.Fold], seed: int) -> list[folding.Fold]:

@@ -1,23 +1,27 @@
 """`Combiner`: the scikit-learn face of the engine."""
 
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
-from sklearn.utils import Bunch, check_random_state
+from sklearn.model_selection import BaseCrossValidator
+from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from combiner.conformal.ranks import significance
 from combiner.engine import summaries
-from combiner.engine.blend import Blend, Outcome
-from combiner.engine.calibration import Calibration, Spread
+from combiner.engine.chain import make_chain
 from combiner.engine.crossfit import cross_fit
+from combiner.engine.folds import Fold
 from combiner.engine.inputs import check_table, check_target
 from combiner.engine.parameters import MemberParameters
 from combiner.engine.pool import warn_of_failures
-from combiner.evidence import take_rows
+from combiner.engine.prediction import Prediction
+from combiner.kernels.ranks import significance
+from combiner.protocols import ReliabilityEstimator, Rule
+from combiner.rows import take_rows
+from combiner.seeds import draw_seed
 from combiner.typing import Array, Table
 
 CHUNK_ROWS = 10_000
@@ -68,14 +72,14 @@ class Combiner(RegressorMixin, MemberParameters):
 
     def __init__(
         self,
-        estimators: Any = None,
+        estimators: Sequence[object] | Mapping[str, object] | None = None,
         *,
-        reliability: Any = "auto",
-        rule: Any = "auto",
-        correct_bias: Any = "auto",
-        cv: Any = 5,
+        reliability: str | Sequence[object] | ReliabilityEstimator | None = "auto",
+        rule: str | Rule = "auto",
+        correct_bias: Literal["auto"] | bool = "auto",
+        cv: int | Literal["prefit"] | BaseCrossValidator | Iterable[Fold] = 5,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
         verbose: bool = False,
     ) -> None:
         self.estimators = estimators
@@ -101,7 +105,7 @@ class Combiner(RegressorMixin, MemberParameters):
         """
         X = check_table(X)
         validate_data(type(self)(), X, skip_check_array=True)  # refuse bad labels before the work
-        blend = Blend(self.reliability, self.rule, self.correct_bias)
+        chain = make_chain(self.reliability, self.rule, self.correct_bias)
         pool, evidence = cross_fit(
             self.estimators,
             X,
@@ -109,13 +113,13 @@ class Combiner(RegressorMixin, MemberParameters):
             sample_weight=sample_weight,
             groups=groups,
             cv=self.cv,
-            seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
+            seed=draw_seed(self.random_state),
             n_jobs=self.n_jobs,
             verbose=self.verbose,
         )
-        blend.fit(evidence)
+        chain.fit(evidence)
         validate_data(self, X, skip_check_array=True)
-        self.pool_, self.blend_ = pool, blend
+        self.pool_, self.chain_ = pool, chain
         self.probe_rows_ = take_rows(X, evidence.positions[:PROBE_ROWS])
         return self
 
@@ -129,16 +133,16 @@ class Combiner(RegressorMixin, MemberParameters):
 
     def predict(self, X: Any) -> Array:
         """Return the combined prediction, of shape (rows,)."""
-        return self._apply(X, lambda outcome: outcome.prediction)
+        return self._apply(X, lambda prediction: prediction.value)
 
     def predict_weights(self, X: Any) -> pd.DataFrame:
         """Return each member's share of trust on each row: non-negative, and summing to 1."""
-        weights = self._apply(X, lambda outcome: outcome.weights)
+        weights = self._apply(X, lambda prediction: prediction.weights)
         return pd.DataFrame(weights, index=_index(X, weights), columns=self.pool_.names)
 
     def predict_error(self, X: Any) -> Array:
         """Return the expected absolute error of each prediction, in the units of y."""
-        return self._apply(X, lambda outcome: outcome.spread.expected)
+        return self._apply(X, lambda prediction: prediction.spread.expected)
 
     def predict_interval(self, X: Any, confidence_level: float = 0.9) -> Array:
         """Return lower and upper bounds, of shape (rows, 2).
@@ -146,7 +150,8 @@ class Combiner(RegressorMixin, MemberParameters):
         They are calibrated on held-out rows and cover about `confidence_level` of fresh ones.
         After `conformalize` that is a guarantee, on average over exchangeable rows.
         """
-        return self.predict_table(X, confidence_level)[["lower", "upper"]].to_numpy(copy=True)
+        significance(confidence_level)
+        return self._apply(X, lambda prediction: prediction.distribution.interval(confidence_level))
 
     def predict_table(
         self, X: Any, confidence_level: float = 0.9, *, weights: bool = False
@@ -156,23 +161,23 @@ class Combiner(RegressorMixin, MemberParameters):
         The members predict once, so this is quicker than the separate methods.
         """
         significance(confidence_level)
-        values = self._apply(X, lambda o: np.column_stack([o.prediction, _sides(o), o.weights]))
-        prediction, spread = values[:, 0], Spread(*values[:, 1:4].T)
-        bounds = self.blend_.calibration.interval(prediction, spread, confidence_level)
-        shown = [prediction, spread.expected, bounds]
-        columns = ["prediction", "expected_error", "lower", "upper"]
-        if weights:
-            shown.append(values[:, 4:])
-            columns += [f"weight_{name}" for name in self.pool_.names]
-        return pd.DataFrame(np.column_stack(shown), index=_index(X, values), columns=columns)
+
+        def read(prediction: Prediction) -> Array:
+            bounds = prediction.distribution.interval(confidence_level)
+            shown = [prediction.value, prediction.spread.expected, bounds]
+            return np.column_stack([*shown, prediction.weights] if weights else shown)
+
+        values, columns = self._apply(X, read), ["prediction", "expected_error", "lower", "upper"]
+        columns += [f"weight_{name}" for name in self.pool_.names if weights]
+        return pd.DataFrame(values, index=_index(X, values), columns=columns)
 
     def predict_reliability(self, X: Any) -> pd.DataFrame:
         """Return each estimator's score of each member. Larger is less reliable."""
         scores = self._apply(
-            X, lambda outcome: np.hstack([outcome.usable[:, :0], *outcome.scores.values()])
+            X, lambda prediction: np.hstack([prediction.usable[:, :0], *prediction.scores.values()])
         )
         columns = pd.MultiIndex.from_product(
-            [list(self.blend_.estimators), self.pool_.names], names=["estimator", "member"]
+            [list(self.chain_.held_out_.scores), self.pool_.names], names=["estimator", "member"]
         )
         return pd.DataFrame(scores, index=_index(X, scores), columns=columns)
 
@@ -188,8 +193,11 @@ class Combiner(RegressorMixin, MemberParameters):
     def conformalize(self, X: Any, y: Any) -> Self:
         """Calibrate the intervals on rows that neither `fit` nor any member has seen."""
         y = check_target(y, len(check_table(X)))
-        values = self._apply(X, lambda o: np.column_stack([o.prediction, _sides(o)]))
-        self.blend_.calibration = Calibration(y - values[:, 0], Spread(*values[:, 1:].T))
+        scores = [
+            prediction.spread.nonconformity(y[chunk] - prediction.value)
+            for chunk, prediction in self._predictions(X)
+        ]
+        self.chain_.stages_["distribution"].fit_scores(np.concatenate(scores))
         return self
 
     def leaderboard(self) -> pd.DataFrame:
@@ -200,7 +208,7 @@ class Combiner(RegressorMixin, MemberParameters):
         and `locality_helped` says that it is under 0.05.
         """
         check_is_fitted(self)
-        return summaries.leaderboard(self.blend_.held_out, self.pool_.names)
+        return summaries.leaderboard(self.chain_)
 
     def reliability_ranking(self) -> pd.DataFrame:
         """Return how well each estimator ranked each member's held-out absolute errors.
@@ -208,34 +216,35 @@ class Combiner(RegressorMixin, MemberParameters):
         The columns are Spearman's `correlation`, a one-sided `p_value`, and the `rows` scored.
         """
         check_is_fitted(self)
-        return summaries.reliability_ranking(self.blend_.held_out, self.pool_.names)
+        return summaries.reliability_ranking(self.chain_)
 
-    def _apply(self, X: Any, read: Callable[[Outcome], Array]) -> Array:
-        """Pass X through the stages a chunk at a time, and join what `read` takes from each."""
-        if not hasattr(self, "blend_"):
-            check_is_fitted(self)
-        X = check_table(X)
-        if not self._has_the_fitted_columns(X):
-            validate_data(self, X, reset=False, skip_check_array=True)
-            # scikit-learn compares labels only if they are text.
-            if isinstance(X, pd.DataFrame) and isinstance(self.probe_rows_, pd.DataFrame):
-                fitted = list(self.probe_rows_.columns)
-                raise ValueError(f"X must have the columns that it had at fit, in order: {fitted}.")
-        results, failures = [], np.zeros(len(self.pool_.members), dtype=int)
+    def _apply(self, X: Any, read: Callable[[Prediction], Array]) -> Array:
+        """Join what `read` takes from the prediction of each chunk of X."""
+        return np.concatenate([read(prediction) for _, prediction in self._predictions(X)])
+
+    def _predictions(self, X: Any) -> Iterator[tuple[slice, Prediction]]:
+        """Pass X through the members and the stages, a chunk of rows at a time."""
+        X, failures = self._matched(X), 0
         for start in range(0, len(X), CHUNK_ROWS):
-            chunk = X if len(X) <= CHUNK_ROWS else take_rows(X, slice(start, start + CHUNK_ROWS))
-            rows, usable = self.pool_.rows(chunk)
+            chunk = slice(start, start + CHUNK_ROWS)
+            rows, usable = self.pool_.rows(X if len(X) <= CHUNK_ROWS else take_rows(X, chunk))
             failures += len(rows) - usable.sum(axis=0)
-            results.append(read(Outcome(self.blend_, rows, usable)))
+            yield chunk, self.chain_.predict(rows, usable)
         warn_of_failures(self.pool_.names, failures * ~self.pool_.untested)
-        return np.concatenate(results)
 
-    def _has_the_fitted_columns(self, X: Table) -> bool:
-        """Settle the usual case without scikit-learn's check, which costs more than a row does."""
-        fitted = self.probe_rows_
-        if isinstance(X, pd.DataFrame) and isinstance(fitted, pd.DataFrame):
-            return X.columns.tolist() == fitted.columns.tolist()
-        return type(X) is type(fitted) and X.shape[1] == fitted.shape[1]
+    def _matched(self, X: Any) -> Table:
+        """Return X's columns as they were at fit.
+
+        scikit-learn's checks cost more than a row does, so they run only to word a complaint.
+        """
+        if not hasattr(self, "chain_"):
+            check_is_fitted(self)
+        X, schema = check_table(X), self.pool_.schema
+        X = schema.match(X)
+        is_named = isinstance(schema.template, pd.DataFrame)
+        if isinstance(X, pd.DataFrame) != is_named or X.shape[1] != len(schema.labels):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return X  # type: ignore[no-any-return]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -245,8 +254,3 @@ class Combiner(RegressorMixin, MemberParameters):
 
 def _index(X: Any, result: Array) -> pd.Index:
     return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(result))
-
-
-def _sides(outcome: Outcome) -> Array:
-    spread = outcome.spread
-    return np.column_stack([spread.expected, spread.below, spread.above])

@@ -5,18 +5,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import check_array, column_or_1d
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from combiner.limits import MAX_COLUMNS
 from combiner.typing import Array, Table
 
 
 def check_table(X: Any) -> Table:
-    """Return a DataFrame as it is, and anything else as a two-dimensional array."""
+    """Return a DataFrame for anything with named columns, and else a two-dimensional array."""
     if sparse.issparse(X):
         raise TypeError("Sparse input is not supported. Convert it with X.toarray().")
     if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
         X = X.to_pandas()
+    if isinstance(X, dict) or (isinstance(X, list | tuple) and X and isinstance(X[0], dict)):
+        X = pd.DataFrame(X)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         X = np.array(X, dtype=object)  # or the numbers beside the text would become text too
     is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"
@@ -30,16 +33,39 @@ def check_table(X: Any) -> Table:
     return X  # type: ignore[no-any-return]
 
 
-def check_target(y: Any, rows: int) -> Array:
-    if y is None:
-        raise ValueError("Combiner requires y to be passed, but the target y is None.")
-    shape = np.asarray(y).shape
-    if len(shape) == 2 and shape[1] > 1:
+def check_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> Table:
+    """Return the table, once scikit-learn has noted its columns or compared them with fit's."""
+    if not reset:
+        check_is_fitted(estimator)
+    table = check_table(X)
+    validate_data(estimator, table, reset=reset, skip_check_array=True)
+    return table
+
+
+def check_per_row(values: Any, rows: int, name: str = "y") -> Array:
+    """Return one value for each row."""
+    if values is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    column = np.asarray(values)
+    if column.ndim == 2 and column.shape[1] > 1:
+        cure = " For several, use sklearn.multioutput.MultiOutputRegressor." * (name == "y")
         raise ValueError(
-            f"y has {shape[1]} columns, and Combiner predicts one. "
-            "Wrap it in sklearn.multioutput.MultiOutputRegressor."
+            f"{name} has {column.shape[1]} columns; give one value for each row.{cure}"
         )
-    return _per_row(check_array(y, ensure_2d=False, dtype=float, input_name="y"), rows, "y")
+    if column.ndim != 1:
+        column = column_or_1d(column, warn=name == "y")
+    if len(column) != rows:
+        raise ValueError(f"X has {rows} rows but {name} has {len(column)}; give one for each.")
+    return column
+
+
+def check_target(y: Any, rows: int) -> Array:
+    """Return one finite number for each row."""
+    targets = check_per_row(y, rows)
+    if targets.dtype == np.float64 and np.isfinite(targets).all():
+        return targets  # scikit-learn's check costs more than an online step does
+    numbers = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+    return np.asarray(numbers).reshape(rows)
 
 
 def check_sample_weight(sample_weight: Any, rows: int) -> Array | None:
@@ -56,21 +82,14 @@ def check_sample_weight(sample_weight: Any, rows: int) -> Array | None:
     )
     if not weights.any():
         raise ValueError("Every sample weight is zero. At least one must be positive.")
-    return _per_row(weights, rows, "sample_weight")
+    return check_per_row(weights, rows, "sample_weight")
 
 
 def check_groups(groups: Any, rows: int) -> Array | None:
     """Return integer codes, in the groups' sorted order."""
     if groups is None:
         return None
-    codes = pd.factorize(_per_row(np.asarray(groups), rows, "groups"), sort=True)[0]
+    codes = pd.factorize(check_per_row(groups, rows, "groups"), sort=True)[0]
     if codes.min() < 0:
         raise ValueError(f"groups is missing at position {codes.argmin()}. Every row needs one.")
     return codes
-
-
-def _per_row(values: Array, rows: int, name: str) -> Array:
-    values = column_or_1d(values, warn=name == "y")
-    if len(values) != rows:
-        raise ValueError(f"X has {rows} rows but {name} has {len(values)}.")
-    return values

@@ -1,62 +1,16 @@
 """The fitted members, and the way from a user's table to the rows that plugins see."""
 
 import warnings
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from combiner.encoding import Encoding, as_numbers
-from combiner.evidence import Rows
+from combiner.engine.schema import Schema
 from combiner.members import Member
+from combiner.rows import Rows
 from combiner.typing import Array, Table
 
 MIN_TESTED = 20
-
-
-class Layout:
-    """Which columns of X hold members' predictions, and how the others are encoded."""
-
-    def __init__(self, X: Table, members: list[Member]) -> None:
-        self.given = {m.name: _position(X, m) for m in members if m.column is not None}
-        self.kept = np.setdiff1d(np.arange(X.shape[1]), list(self.given.values()))
-        self.encoding = Encoding().fit(self.inputs(X))
-
-    def inputs(self, X: Table) -> Table:
-        """Return X without the prediction columns."""
-        if not self.given:
-            return X
-        return X.iloc[:, self.kept] if isinstance(X, pd.DataFrame) else X[:, self.kept]
-
-    def read(self, X: Table) -> tuple[Array, dict[str, Array]]:
-        """Return the encoded features, and the predictions that stand in X, by member."""
-        numbers = _plain_numbers(X) if self.encoding.all_numbers_ else None
-        if numbers is not None:
-            given = {name: numbers[:, position] for name, position in self.given.items()}
-            if not np.isinf(inputs := self.inputs(numbers)).any():  # else name the column below
-                return self.encoding.transform(inputs), given
-        table = pd.DataFrame(X)
-        given = {name: as_numbers(table.iloc[:, position]) for name, position in self.given.items()}
-        return self.encoding.transform(self.inputs(X)), given
-
-
-def _plain_numbers(X: Table) -> Array | None:
-    """Convert a table of plain numbers in one step, which is most of the cost of a small call."""
-    values = X.to_numpy() if isinstance(X, pd.DataFrame) else X
-    return values.astype(float, copy=False) if values.dtype.kind in "biuf" else None
-
-
-def _position(X: Table, member: Member) -> int:
-    key = member.column
-    if isinstance(X, pd.DataFrame):
-        if key in X.columns:
-            return int(X.columns.get_indexer(pd.Index([key]))[0])
-        found = f"X has the columns {list(X.columns[:20])}"
-    elif isinstance(key, int | np.integer) and -X.shape[1] <= key < X.shape[1]:
-        return int(key % X.shape[1])
-    else:
-        found = f"X is an array, whose columns are the positions 0 to {X.shape[1] - 1}"
-    raise ValueError(f"The member {member.name!r} reads the column {key!r}, but {found}.")
 
 
 class Pool:
@@ -66,9 +20,9 @@ class Pool:
     """
 
     def __init__(
-        self, layout: Layout, members: list[Member], held_out: Array | None = None
+        self, schema: Schema, members: list[Member], held_out: Array | None = None
     ) -> None:
-        self.layout = layout
+        self.schema = schema
         self.members = members
         self.untested = np.zeros(len(members), dtype=bool)
         if held_out is not None:
@@ -80,9 +34,9 @@ class Pool:
 
     def rows(self, X: Table) -> tuple[Rows, Array]:
         """Return the rows with every member's predictions, and a mask of the usable ones."""
-        features, given = self.layout.read(X)
+        inputs, features, given = self.schema.read(X)
         predictions = np.empty((len(features), len(self.members)))
-        rows = Rows(partial(self.layout.inputs, X), features, predictions)
+        rows = Rows(inputs, features, predictions)
         for position, member in enumerate(self.members):
             predictions[:, position] = (
                 given[member.name] if member.name in given else self._predict(member, rows)
@@ -96,7 +50,7 @@ class Pool:
             if member.takes_encoding or not pd.isna(rows.X).any(axis=None):
                 raise
         # A model that met no gap in training may refuse one, and then it gets the median.
-        return member.checked_predict(self.layout.encoding.fill_gaps(rows.X))
+        return member.checked_predict(member.shown(self.schema.fill_gaps(rows.X)))
 
     def fill_failures(self, predictions: Array) -> Array:
         """Put the row's median in place of each failure, and return where there was none."""

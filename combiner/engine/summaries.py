@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from combiner.engine.blend import HeldOut, Outcome
+from combiner.engine.chain import Chain
 from combiner.engine.folds import MAX_FOLDS, PARTS
-from combiner.kernels.significance import mean_and_error
+from combiner.engine.prediction import Prediction
+from combiner.kernels.significance import mean_and_error, rank_correlation
 
 SIGNIFICANCE = 0.05
 # Each of two rows helps to predict the other, so their held-out errors are dependent. That can
@@ -16,21 +17,23 @@ OPTIMISM = 0.3
 SMALLEST_GAIN = 0.005
 
 
-def leaderboard(held_out: HeldOut, names: list[str]) -> pd.DataFrame:
+def leaderboard(chain: Chain) -> pd.DataFrame:
     """See `Combiner.leaderboard`."""
-    predictions = [held_out.predictions, held_out.global_prediction, held_out.prediction]
-    errors = np.abs(held_out.y[:, None] - np.column_stack(predictions))
+    evidence, held_out, reference = chain.evidence_, chain.held_out_, chain.evidence_.reference
+    names = [member.name for member in reference.members]
+    predictions = [reference.predictions, chain.stages_["weights"].constant_blend_, held_out.value]
+    errors = np.abs(reference.y[:, None] - np.column_stack(predictions))
     # A member is scored only on the rows where it gave a number.
     counted = np.column_stack([held_out.usable, np.ones((len(errors), 2))])
-    counted *= held_out.row_weights[:, None]
+    counted *= reference.row_weights[:, None]
     with np.errstate(invalid="ignore", divide="ignore"):
         rmse = np.sqrt((counted * errors**2).sum(axis=0) / counted.sum(axis=0))
         mae = (counted * errors).sum(axis=0) / counted.sum(axis=0)
         gain = np.where(rmse == rmse[-2], 0.0, 1 - rmse / rmse[-2])
-    rows = len(np.unique(held_out.positions))
-    margin = SMALLEST_GAIN + OPTIMISM * np.clip(held_out.folds, PARTS, MAX_FOLDS) / rows
+    rows = len(np.unique(evidence.positions))
+    margin = SMALLEST_GAIN + OPTIMISM * np.clip(evidence.n_folds, PARTS, MAX_FOLDS) / rows
     saved = ((1 - margin) * errors[:, -2]) ** 2 - errors[:, -1] ** 2
-    mean, error, freedom = mean_and_error(saved * held_out.row_weights, held_out.groups)
+    mean, error, freedom = mean_and_error(saved * reference.row_weights, reference.groups)
     error *= np.sqrt(VARIANCE_FACTOR)
     p_value = float(stats.t.sf(mean / error, freedom)) if error > 0 else float(mean <= 0)
     others = len(names) + 1
@@ -47,34 +50,30 @@ def leaderboard(held_out: HeldOut, names: list[str]) -> pd.DataFrame:
     )
 
 
-def reliability_ranking(held_out: HeldOut, names: list[str]) -> pd.DataFrame:
+def reliability_ranking(chain: Chain) -> pd.DataFrame:
     """See `Combiner.reliability_ranking`."""
-    errors = np.abs(held_out.y[:, None] - held_out.predictions)
-    records = []
-    for estimator in held_out.readings:
-        scores = held_out.scores(estimator)
-        for position, member in enumerate(names):
+    reference, held_out = chain.evidence_.reference, chain.held_out_
+    errors, records = np.abs(reference.residuals), []
+    for estimator in held_out.scores:
+        scores = held_out.scores.sizes(estimator)
+        for position, member in enumerate(reference.members):
             known = held_out.usable[:, position] & ~np.isnan(scores[:, position])
             pair = scores[known, position], errors[known, position]
-            correlation = p_value = np.nan
-            if all(len(np.unique(values)) > 1 for values in pair):
-                products = np.prod([stats.zscore(stats.rankdata(v)) for v in pair], axis=0)
-                correlation, error, freedom = mean_and_error(products, held_out.groups[known])
-                p_value = stats.t.sf(correlation / error, freedom) if error > 0 else np.nan
-            records.append((estimator, member, correlation, p_value, int(known.sum())))
+            test = rank_correlation(*pair, reference.groups[known])
+            records.append((estimator, member.name, *test, int(known.sum())))
     columns = ["estimator", "member", "correlation", "p_value", "rows"]
     return pd.DataFrame(records, columns=columns).set_index(["estimator", "member"])
 
 
-def explanation_parts(outcome: Outcome) -> np.ndarray:
+def explanation_parts(prediction: Prediction) -> np.ndarray:
     """Return (rows, members + correction, prediction + expected error + weight + contribution)."""
-    predictions, usable = outcome.rows.predictions, outcome.usable
+    predictions, usable = prediction.rows.predictions, prediction.usable
     parts = np.full((len(predictions), predictions.shape[1] + 1, 4), np.nan)
     parts[:, :-1, 0] = np.where(usable, predictions, np.nan)
-    parts[:, :-1, 1] = np.where(usable, outcome.member_errors, np.nan)
-    parts[:, :-1, 2] = outcome.weights
-    parts[:, :-1, 3] = outcome.weights * predictions
-    parts[:, -1, 3] = outcome.correction
+    parts[:, :-1, 1] = np.where(usable, prediction.spread.by_member, np.nan)
+    parts[:, :-1, 2] = prediction.weights
+    parts[:, :-1, 3] = prediction.weights * predictions
+    parts[:, -1, 3] = prediction.correction
     return parts
 
 

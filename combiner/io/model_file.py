@@ -5,6 +5,7 @@ import os
 import shutil
 import warnings
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,10 +14,12 @@ from zipfile import BadZipFile, ZipFile
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import check_is_fitted
 
+from combiner.abilities import AdapterAbilities
 from combiner.atomic import atomic_path
 from combiner.engine.estimator import Combiner
-from combiner.io.stored import archive, manifest, probe, trust
-from combiner.io.stored.graph import Flattener, rebuild
+from combiner.io.stored import archive, format_1, format_1_states, manifest, probe, trust
+from combiner.io.stored.graph import Flattener, Upgrade, rebuild
+from combiner.parts import Part
 from combiner.registry import plugins
 
 
@@ -56,11 +59,11 @@ def save(model: Any, path: str | os.PathLike[str], metadata: dict[str, Any] | No
     # The draft stands apart, since `path` may be a pipe and cannot then be read back.
     with atomic_path(path) as target, TemporaryDirectory() as folder:
         draft = target if target.is_file() else Path(folder, "draft")
-        archive.write(draft, described, flat.records, flat.leaves)
+        archive.write(draft, described, flat.records, flat.arrays)
         try:
             with ZipFile(draft) as file:
                 archive.check_size(file)
-                _build(draft, file, flat.records)
+                _build(flat.records, archive.read_arrays(file))
         except Exception as error:
             raise ValueError(f"Cannot save {_culprit(model)}: {error}") from error
         if draft != target:
@@ -103,9 +106,15 @@ def read_model(
             described = json.loads(file.read(archive.MANIFEST))
             others = manifest.other_versions(described)
             manifest.check_format(described)
-            records = manifest.migrate(described, json.loads(file.read(archive.RECORDS)))
+            records = json.loads(file.read(archive.RECORDS))
+            is_first = described["format"] == 1
+            records = format_1.migrate(records) if is_first else records
             _check_needs(records, described, trusted)
-            model, rows = _build(Path(path), file, records)
+            if is_first:
+                upgrade = partial(format_1_states.upgraded, metadata=described["metadata"])
+                model, rows = _build(records, format_1.read_arrays(file), upgrade)
+            else:
+                model, rows = _build(records, archive.read_arrays(file))
             if others and rows is None:
                 raise ValueError("it has no probe rows to show that it works under these versions.")
             return model, dict(described["metadata"])
@@ -138,30 +147,34 @@ def _check_needs(records: list[Any], described: dict[str, Any], trusted: list[An
         raise _Refusal(" Also, ".join(reasons))
 
 
-def _build(path: Path, file: ZipFile, records: list[Any]) -> tuple[Any, Any]:
+def _build(
+    records: list[Any], arrays: list[Any], upgrade: Upgrade = Part.upgraded
+) -> tuple[Any, Any]:
     """Return the model and its probe rows, once it has answered them rightly."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", InconsistentVersionWarning)  # The probe decides that.
-        model, rows, answers = rebuild(records, archive.read_leaves(path, file))
+        model, rows, answers = rebuild(records, arrays, upgrade)
     probe.check_answers(model, rows, answers)
     return model, rows
 
 
 def _flatten(value: Any) -> Flattener:
-    adapters = [adapter for adapter in plugins().adapters() if hasattr(adapter, "storable")]
+    offers = [(adapter, AdapterAbilities.of(adapter).storable) for adapter in plugins().adapters()]
 
     def storable(part: Any) -> Any:
-        return next((a.storable(part) for a in adapters if a.accepts(part)), part)
+        return next(
+            (make(part) for adapter, make in offers if make and adapter.accepts(part)), part
+        )
 
     return Flattener(value, storable)
 
 
 def _culprit(model: Any) -> str:
     """Name the first part that does not come back from its records."""
-    for kind, name, part in manifest.parts(model):
+    for kind, name, part in manifest.plugins_in(model):
         try:
             flat = _flatten(part)
-            rebuild(flat.records, flat.leaves)
+            rebuild(flat.records, flat.arrays)
         except Exception:
             return f"the {kind} {name!r}"
     return "the model"

@@ -1,8 +1,9 @@
 """A learned kernel: rows are near each other where they share the leaves of a forest."""
 
+from typing import Protocol
+
 import numpy as np
 
-from combiner.evidence import Reference
 from combiner.kernels.growing import MAX_ROWS, random_tree
 from combiner.kernels.trees import Trees, as_inputs, leaf_means
 from combiner.typing import Array
@@ -11,8 +12,18 @@ from combiner.typing import Array
 NUMBERS_PER_TREE = 30_000
 
 
+class GroupedRows(Protocol):
+    """What the kernel reads of a `Reference`."""
+
+    groups: Array
+    seed: int
+
+    @property
+    def row_weights(self) -> Array: ...
+
+
 def forest_means(
-    reference: Reference,
+    reference: GroupedRows,
     inputs: Array,
     targets: Array,
     values: Array,

@@ -7,10 +7,9 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from combiner.conformal.ranks import conforms, p_values
-from combiner.engine.blend import HeldOut
 from combiner.engine.estimator import Combiner
 from combiner.engine.folds import PARTS, divide
+from combiner.kernels.ranks import conforms, p_values
 from combiner.simulation.result import Comparison
 from combiner.simulation.statistics import say_verdict
 from combiner.simulation.unseen import LEVELS, UnseenRows
@@ -101,30 +100,31 @@ def _of_comparison(comparison: Comparison) -> Findings:
 
 
 def _of_model(model: Combiner) -> Findings:
-    board, held_out = model.leaderboard(), model.blend_.held_out
-    verdict, helped = say_verdict(board, held_out), bool(board["locality_helped"].iloc[-1])
+    board, evidence, held_out = model.leaderboard(), model.chain_.evidence_, model.chain_.held_out_
+    verdict, helped = say_verdict(model), bool(board["locality_helped"].iloc[-1])
     board["kind"] = np.where(board.index.isin(model.pool_.names), "member", "rule")
     board = board.sort_values("rmse", kind="stable")
     # Repeated folds hold a row out several times, and it is shown once.
-    once = np.unique(held_out.positions, return_index=True)[1]
+    once = np.unique(evidence.positions, return_index=True)[1]
+    y = evidence.reference.y
+    scores = held_out.spread.nonconformity(y - held_out.value)
     unseen = UnseenRows.build(
         model.pool_,
-        held_out.positions[once],
-        features=held_out.features[once],
-        predictions=held_out.predictions[once],
+        evidence.positions[once],
+        features=held_out.rows.features[once],
+        predictions=held_out.rows.predictions[once],
         weights=held_out.weights[once],
-        covered=cross_covered(held_out)[once],
-        actual=held_out.y[once],
-        prediction=held_out.prediction[once],
-        expected_error=held_out.expected_error[once],
+        covered=cross_covered(scores, evidence.reference.groups)[once],
+        actual=y[once],
+        prediction=held_out.value[once],
+        expected_error=held_out.spread.expected[once],
     )
     return Findings(verdict, helped, board, list(board.index).index("combination"), unseen)
 
 
-def cross_covered(held_out: HeldOut) -> Array:
+def cross_covered(scores: Array, groups: Array) -> Array:
     """Say at each level whether a row is covered when only other groups set the calibration."""
-    scores = held_out.nonconformity
-    parts, p = divide(held_out.groups, PARTS, seed=0), np.empty(len(scores))
+    parts, p = divide(groups, PARTS, seed=0), np.empty(len(scores))
     for part in np.unique(parts):
         p[parts == part] = p_values(np.sort(scores[parts != part]), scores[parts == part])
     return np.column_stack([conforms(p, level) for level in LEVELS])

@@ -17,7 +17,7 @@ from combiner.engine.estimator import Combiner
 from combiner.report.findings import Findings, find
 from combiner.report.quality_plots import plot_coverage, plot_errors, plot_leaderboard
 from combiner.report.trust_plots import plot_trust_map, plot_weights
-from combiner.simulation.measures import rank_correlation
+from combiner.simulation.measures import error_correlation
 from combiner.simulation.result import Comparison
 from combiner.simulation.tables import cell, readable
 
@@ -73,7 +73,7 @@ def _about_rows(findings: Findings, target: str) -> dict[str, Any]:
         "weights": [_svg(plot_weights(findings, feature)) for feature in features or [None]],
         "errors": _svg(plot_errors(findings)),
         "correlation": cell(
-            rank_correlation(outcomes["expected_error"].to_numpy(), errors.to_numpy()), "{:z.2f}"
+            error_correlation(outcomes["expected_error"].to_numpy(), errors.to_numpy()), "{:z.2f}"
         ),
         "coverage": _svg(plot_coverage(findings)),
         "least_reliable": _least_reliable(findings, target),

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
 
 from combiner.engine.crossfit import cross_fit
 from combiner.engine.folds import is_prefit
 from combiner.engine.specs import make_members
 from combiner.parallel import run_jobs
+from combiner.seeds import draw_seed
 from combiner.simulation.contest import Contest
 from combiner.simulation.plan import Plan
 from combiner.simulation.result import Comparison
@@ -86,7 +86,7 @@ def compare(
     True
     """
     plan = Plan(rules, reliability, correct_bias, intervals, confidence_level)
-    seed = int(check_random_state(random_state).randint(2**30))
+    seed = draw_seed(random_state) % 2**30  # room to add the number of each split
     if scenario is None and X is not None:
         datasets, how = split_table(X, y, groups=groups, time=time, splits=splits, cv=cv, seed=seed)
         overlap = float(

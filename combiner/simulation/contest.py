@@ -4,17 +4,17 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
-from combiner.engine.blend import Blend, Outcome
-from combiner.engine.crossfit import Evidence
+from combiner.engine.chain import Chain
+from combiner.engine.evidence import Evidence
 from combiner.engine.pool import Pool
-from combiner.evidence import Reference, Rows, take_rows
-from combiner.scores import tells_bias
+from combiner.engine.prediction import Prediction
+from combiner.evidence import Reference
+from combiner.rows import Rows, take_rows
 from combiner.simulation import measures
 from combiner.simulation.intervals import conformal_interval
 from combiner.simulation.plan import Plan
@@ -27,14 +27,11 @@ from combiner.typing import Array
 class KnownScores:
     """Stands in for an estimator that has scored this split, so that no rule repeats the work."""
 
-    def __init__(self, outcome: Outcome, name: str) -> None:
-        estimator = outcome.blend.estimators[name]
-        self.signed = getattr(estimator, "signed", False)
-        self.outcome, self.name = outcome, name
-        if tells_bias(estimator):
-            self.bias = self.estimate
-        if hasattr(estimator, "pays"):
-            self.pays = estimator.pays
+    def __init__(self, chain: Chain, prediction: Prediction, name: str) -> None:
+        self.held_out, self.new = (p.scores.readings[name] for p in (chain.held_out_, prediction))
+        can = chain.stages_["scores"].scorers_[name].abilities
+        self.signed, self.pays = can.signed, can.pays
+        self.bias = self.estimate if can.bias else None
 
     def __sklearn_clone__(self) -> Self:
         return self
@@ -43,10 +40,10 @@ class KnownScores:
         return self
 
     def held_out_scores(self, reference: Reference) -> Array:
-        return self.outcome.blend.held_out.readings[self.name].copy()
+        return self.held_out.copy()
 
     def estimate(self, rows: Rows) -> Array:
-        return self.outcome.scores.reading(self.name).copy()
+        return self.new.copy()
 
 
 class Contest:
@@ -69,10 +66,10 @@ class Contest:
         self._scores: dict[str, KnownScores] = {}
 
     def run(self) -> None:
-        for name, blend in self.plan.estimators.items():
-            self._score_estimator(name, deepcopy(blend))
-        for name, blend in self.plan.rules.items():
-            self._score_rule(name, deepcopy(blend))
+        for name, chain in self.plan.estimators.items():
+            self._score_estimator(name, clone(chain))
+        for name, chain in self.plan.rules.items():
+            self._score_rule(name, clone(chain))
         for name, method in self.plan.intervals.items():
             self._score_regressor(name, clone(method, safe=False))
         for name, prediction in zip(self.pool.names, self.rows.predictions.T, strict=True):
@@ -83,39 +80,40 @@ class Contest:
             best = measures.oracle_prediction(self.rows.predictions, self.data.truth[test], regions)
             self._note(ORACLE[0], ORACLE[1], **measures.accuracy(self.y, best))
 
-    def _score_estimator(self, name: str, blend: Blend) -> None:
+    def _score_estimator(self, name: str, chain: Chain) -> None:
         with self._attempt("reliability", name) as record:
-            outcome = Outcome(blend.fit(self.evidence), self.rows, self.usable)
-            known, scores = KnownScores(outcome, name), outcome.scores[name]
-            record |= measures.accuracy(self.y, outcome.prediction)
-            record["error_correlation"] = measures.rank_correlation(
-                np.where(self.usable, np.abs(scores) if known.signed else scores, np.nan),
+            prediction = chain.fit(self.evidence).predict(self.rows, self.usable)
+            record |= measures.accuracy(self.y, prediction.value)
+            record["error_correlation"] = measures.error_correlation(
+                np.where(self.usable, prediction.scores.sizes(name), np.nan),
                 self.y[:, None] - self.rows.predictions,
             )
-            self._scores[name] = known
+            self._scores[name] = KnownScores(chain, prediction, name)
 
-    def _score_rule(self, name: str, blend: Blend) -> None:
-        blend.estimators = {e: self._scores[e] for e in blend.estimators if e in self._scores}
+    def _score_rule(self, name: str, chain: Chain) -> None:
+        scoring = chain.stage("scores")
+        scoring.estimators = {e: self._scores[e] for e in scoring.estimators if e in self._scores}
         with self._attempt("rule", name) as record:
             # Rows remember what was computed for them, which would flatter a later rule's time.
             rows = Rows(self.rows.X, self.rows.features, self.rows.predictions)
-            outcome = Outcome(blend.fit(self.evidence), rows, self.usable)
-            record |= measures.accuracy(self.y, outcome.prediction)
-            record |= self._quality(outcome.interval(self.plan.confidence_level))
-            record["error_correlation"] = measures.rank_correlation(
-                outcome.spread.expected, self.y - outcome.prediction
+            prediction = chain.fit(self.evidence).predict(rows, self.usable)
+            record |= measures.accuracy(self.y, prediction.value)
+            record |= self._quality(prediction.distribution.interval(self.plan.confidence_level))
+            record["error_correlation"] = measures.error_correlation(
+                prediction.spread.expected, self.y - prediction.value
             )
         if name == self.plan.lead and "failure" not in record:
-            self._score_intervals(outcome)
-            self.unseen = self._unseen(outcome)
+            self._score_intervals(chain, prediction)
+            self.unseen = self._unseen(prediction)
 
-    def _score_intervals(self, outcome: Outcome) -> None:
+    def _score_intervals(self, chain: Chain, prediction: Prediction) -> None:
         level = self.plan.confidence_level
-        self._note("interval", "expected error", **self._quality(outcome.interval(level)))
-        scales = {f"scaled by {name}": name for name in outcome.scores}
+        bounds = prediction.distribution.interval(level)
+        self._note("interval", "expected error", **self._quality(bounds))
+        scales = {f"scaled by {name}": name for name in prediction.scores}
         for name, estimator in {CONSTANT_WIDTH[1]: None, **scales}.items():
             with self._attempt("interval", name) as record:
-                record |= self._quality(conformal_interval(outcome, estimator, level))
+                record |= self._quality(conformal_interval(chain, prediction, estimator, level))
 
     def _score_regressor(self, name: str, method: Any) -> None:
         training = self.evidence.reference.training
@@ -127,20 +125,22 @@ class Contest:
     def _quality(self, bounds: Array) -> dict[str, float]:
         return measures.interval_quality(self.y, bounds, self.plan.confidence_level)
 
-    def _unseen(self, outcome: Outcome) -> UnseenRows:
+    def _unseen(self, prediction: Prediction) -> UnseenRows:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The answer is unbounded")
-            covered = [measures.holds(self.y, outcome.interval(level)) for level in LEVELS]
+            covered = [
+                measures.holds(self.y, prediction.distribution.interval(level)) for level in LEVELS
+            ]
         return UnseenRows.build(
             self.pool,
             self.data.test,
             features=self.rows.features,
             predictions=self.rows.predictions,
-            weights=outcome.weights,
+            weights=prediction.weights,
             covered=np.column_stack(covered),
             actual=self.y,
-            prediction=outcome.prediction,
-            expected_error=outcome.spread.expected,
+            prediction=prediction.value,
+            expected_error=prediction.spread.expected,
         )
 
     def _note(self, kind: str, method: str, **values: Any) -> None:

@@ -1,8 +1,8 @@
 """How good predictions, intervals and error estimates were on test rows."""
 
 import numpy as np
-from scipy import stats
 
+from combiner.kernels.significance import rank_correlation
 from combiner.kernels.simplex import convex_weights
 from combiner.typing import Array
 
@@ -29,14 +29,11 @@ def interval_quality(y: Array, bounds: Array, confidence_level: float) -> dict[s
     }
 
 
-def rank_correlation(scores: Array, errors: Array) -> float:
+def error_correlation(scores: Array, errors: Array) -> float:
     """Return Spearman's correlation with the absolute errors, averaged over the columns."""
-    correlations = []
-    for score, error in zip(np.atleast_2d(scores.T), np.atleast_2d(errors.T), strict=True):
-        pair = score[~np.isnan(score)], np.abs(error[~np.isnan(score)])
-        if all(len(np.unique(values)) > 1 for values in pair):
-            correlations.append(stats.spearmanr(*pair).statistic)
-    return float(np.mean(correlations)) if correlations else np.nan
+    columns = zip(np.atleast_2d(scores.T), np.abs(np.atleast_2d(errors.T)), strict=True)
+    found = [rank_correlation(s[~np.isnan(s)], e[~np.isnan(s)])[0] for s, e in columns]
+    return np.nan if np.isnan(found).all() else float(np.nanmean(found))
 
 
 def oracle_prediction(predictions: Array, truth: Array, regions: Array) -> Array:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from combiner.conformal.ranks import significance
-from combiner.engine.blend import Blend
+from combiner.engine.chain import Chain, make_chain
 from combiner.engine.specs import named
+from combiner.kernels.ranks import significance
 from combiner.registry import plugins
 from combiner.simulation.statistics import BEST, GLOBAL
 
@@ -23,8 +23,8 @@ class Plan:
     lead : str
         The rule that the verdict is about. It is fixed beforehand, because the winner among many
         rules would often look significant by luck.
-    rules, estimators : dict of Blend
-        Unfitted. An estimator's blend weights by that estimator alone.
+    rules, estimators : dict of Chain
+        Unfitted. An estimator's chain weights by that estimator alone.
     intervals : dict
         Unfitted regressors with `predict_interval`.
     failures : dict
@@ -50,15 +50,15 @@ class Plan:
             raise ValueError(f"The names {BASELINES} belong to the baselines. Choose another.")
         self.lead = next((name for name in listed if name not in BASELINES), next(iter(listed)))
 
-        self.rules: dict[str, Blend] = {}
+        self.rules: dict[str, Chain] = {}
         for name, rule in (listed | {name: name for name in BASELINES}).items():
             with self._tolerated(name, rules is None and name != self.lead):
                 corrected = False if name in BASELINES else correct_bias
-                self.rules[name] = Blend(reliability, rule, corrected)
+                self.rules[name] = make_chain(reliability, rule, corrected)
         self.estimators = {
-            name: Blend([(name, estimator)], SCORE_RULE, False)
-            for blend in self.rules.values()
-            for name, estimator in blend.estimators.items()
+            name: make_chain([(name, estimator)], SCORE_RULE, False)
+            for chain in self.rules.values()
+            for name, estimator in chain.stage("scores").estimators.items()
         }
         self.intervals = dict(named(_as_list(intervals)))
         for name, method in self.intervals.items():

@@ -10,7 +10,7 @@ import pandas as pd
 from combiner.encoding import Encoding
 from combiner.engine.folds import Fold, copy_groups, divide, forward_folds, make_folds, restricted
 from combiner.engine.inputs import check_groups, check_table, check_target
-from combiner.evidence import take_rows
+from combiner.rows import take_rows
 from combiner.typing import Array, Table
 
 FOLDS = 5

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from combiner.engine.blend import HeldOut
+from combiner.engine.estimator import Combiner
 from combiner.engine.summaries import SIGNIFICANCE
 from combiner.typing import Array
 
@@ -85,10 +85,11 @@ def say_gain(gain: float, helped: bool, sureness: str, weights: pd.DataFrame) ->
     return f"{opening}: {size} with the best fixed weights ({sureness})."
 
 
-def say_verdict(leaderboard: pd.DataFrame, held_out: HeldOut) -> str:
+def say_verdict(model: Combiner) -> str:
     """Give that answer for a fitted model."""
-    if held_out.weights.shape[1] == 1:
+    line, weights = model.leaderboard().iloc[-1], pd.DataFrame(model.chain_.held_out_.weights)
+    if weights.shape[1] == 1:
         return "There is one member, so there was nothing to weigh it against."
-    line, weights = leaderboard.iloc[-1], pd.DataFrame(held_out.weights)
-    sureness = f"on {len(np.unique(held_out.positions)):,} held-out rows, {say_p(line['p_value'])}"
+    rows = len(np.unique(model.chain_.evidence_.positions))
+    sureness = f"on {rows:,} held-out rows, {say_p(line['p_value'])}"
     return say_gain(line["gain"], bool(line["locality_helped"]), sureness, weights)

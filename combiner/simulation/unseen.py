@@ -46,9 +46,9 @@ class UnseenRows:
         **outcomes: Array,
     ) -> Self:
         """Label the engine's arrays."""
-        table = pool.layout.encoding.inverse_transform(features).set_axis(positions)
-        if pool.layout.encoding.names_ == [str(j) for j in range(table.shape[1])]:
-            table = table.set_axis([f"column {j}" for j in pool.layout.kept], axis=1)
+        table = pool.schema.encoding.inverse_transform(features).set_axis(positions)
+        if pool.schema.encoding.names_ == [str(j) for j in range(table.shape[1])]:
+            table = table.set_axis([f"column {j}" for j in pool.schema.encoded], axis=1)
         return cls(
             table,
             pd.DataFrame(outcomes | {"disagreement": predictions.std(axis=1)}, index=positions),

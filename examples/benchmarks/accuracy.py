@@ -18,7 +18,7 @@ from scipy.stats import rankdata, spearmanr
 from threadpoolctl import threadpool_limits
 
 from combiner import Combiner
-from combiner.engine.blend import Blend, Outcome
+from combiner.engine.chain import make_chain
 from combiner.engine.crossfit import cross_fit
 from combiner.parallel import run_jobs
 from combiner.simulation.contest import KnownScores
@@ -67,18 +67,20 @@ def contest(name, X, y, seed):
     for pool_name, members in POOLS.items():
         pool, evidence = cross_fit(members, X, y, seed=seed)
         rows, usable = pool.rows(X_test)
-        ours = Outcome(Blend().fit(evidence), rows, usable)
-        predictions = peer_predictions(evidence.reference, rows) | {"combiner": ours.prediction}
+        default = make_chain().fit(evidence)
+        ours = default.predict(rows, usable)
+        predictions = peer_predictions(evidence.reference, rows) | {"combiner": ours.value}
         for change, options in CHANGES.items():
-            blend = Blend(**options)
+            chain = make_chain(**options)
             # The opinions are the costly part, and the same for every variant.
-            blend.estimators |= {e: KnownScores(ours, e) for e in blend.estimators if e in OPINIONS}
-            predictions[change] = Outcome(blend.fit(evidence), rows, usable).prediction
+            estimators = chain.stage("scores").estimators
+            estimators |= {e: KnownScores(default, ours, e) for e in estimators if e in OPINIONS}
+            predictions[change] = chain.fit(evidence).predict(rows, usable).value
         squared = {method: np.mean((p - y_test) ** 2) for method, p in predictions.items()}
         errors.append({"pool": pool_name, "set": name, **squared})
         if pool_name == "strong":
             for method, result in {
-                "combiner": (ours.prediction, ours.spread.expected, ours.interval(0.9)),
+                "combiner": (ours.value, ours.spread.expected, ours.distribution.interval(0.9)),
                 "crepes": crepes_intervals(evidence.reference, rows),
             }.items():
                 intervals.append(

@@ -47,11 +47,17 @@ def test_identifiers_and_copies_of_the_target_are_named(flats, succeeds):
         row=range(60), key=[f"flat {n}" for n in range(60)], euros=flats["price"] * 25, blank=None
     )
     table.to_csv("flats.csv")
-    notes = {line.split(": ")[-1]: line for line in succeeds(*CHEAP).stderr.splitlines()}
-    assert "row number" in notes["'row'."]
-    assert "copy of the target" in notes["'euros'."]
-    assert all("Left out" in notes[f"'{name}'."] for name in ("key", "blank", "1"))
-    assert list(combiner.load("model").feature_names_in_) == [*flats.columns[:4], "row", "euros"]
+    lines = succeeds(*CHEAP).stderr.splitlines()
+    notes = {name: line for line in lines for name in line.split("'")[1::2]}
+    assert "row number" in notes["row"]
+    assert "copy of the target" in notes["euros"]
+    assert all("Left out" in notes[name] for name in ("key", "blank", "1", "row"))
+    assert combiner.load("model").pool_.schema.encoding.names_ == [*flats.columns[:4], "euros"]
+    table.drop(columns=["row", "key"]).assign(blank="now text").to_csv("new.csv", index=False)
+    assert (
+        succeeds("predict", "model", "new.csv").stdout
+        == succeeds("predict", "model", "flats.csv").stdout
+    )
 
 
 def test_dates_that_a_spreadsheet_turned_to_numbers(flats, succeeds):
@@ -91,7 +97,9 @@ def test_groups_stay_together_and_are_no_feature(flats, succeeds):
     succeeds(*CHEAP, "--group", "town")
     model = combiner.load("model")
     assert "town" not in model.feature_names_in_
-    assert sorted(np.bincount(model.blend_.held_out.groups)) == sorted(flats["town"].value_counts())
+    assert sorted(np.bincount(model.chain_.evidence_.reference.groups)) == sorted(
+        flats["town"].value_counts()
+    )
 
 
 @pytest.mark.parametrize(("copied", "groups"), [(60, 60), (2, 120)])
@@ -101,7 +109,7 @@ def test_copies_are_held_out_together_but_rows_equal_by_chance_are_not(
     again = flats.assign(price=flats["price"] + (np.arange(60) >= copied))
     pd.concat([flats, again]).to_csv("flats.csv", index=False)
     assert f"{copied} rows repeat others" in succeeds(*CHEAP).stderr
-    assert len(set(combiner.load("model").blend_.held_out.groups)) == groups
+    assert len(set(combiner.load("model").chain_.evidence_.reference.groups)) == groups
 
 
 def test_a_fold_column_names_the_folds_and_is_no_feature(flats, succeeds):
@@ -111,7 +119,9 @@ def test_a_fold_column_names_the_folds_and_is_no_feature(flats, succeeds):
     model = combiner.load("model")
     assert "part" not in model.feature_names_in_
     assert [set(part[test]) for _, test in model.cv] == [{0}, {1}, {2}]
-    assert len(set(model.blend_.held_out.groups)) == 60  # rows of a fold vouch for each other
+    assert (
+        len(set(model.chain_.evidence_.reference.groups)) == 60
+    )  # rows of a fold vouch for each other
 
 
 def test_time_makes_forward_folds(flats, succeeds):

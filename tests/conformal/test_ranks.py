@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from combiner.conformal import ranks
+from combiner.kernels import ranks
 
 
 @pytest.mark.parametrize("percent", [80, 90, 95, 99])
@@ -56,5 +56,5 @@ def test_rounding_does_not_break_a_tie():
 
 
 def test_importing_ranks_loads_no_predictor():
-    code = "import sys, combiner.conformal.ranks; assert 'sklearn' not in sys.modules"
+    code = "import sys, combiner.kernels.ranks; assert 'sklearn' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -164,11 +164,11 @@ def test_the_expected_error_follows_the_noise_and_the_bounds_its_skew():
 def test_the_tables_match_their_formulas(curve):
     X, y, _ = curve
     model = Combiner(["ridge", "knn"], reliability=["cnk"], random_state=0).fit(X, y)
-    held_out = model.blend_.held_out
-    errors = np.abs(held_out.y - held_out.predictions[:, 0])
+    held_out, reference = model.chain_.held_out_, model.chain_.evidence_.reference
+    errors = np.abs(reference.y - reference.predictions[:, 0])
     board = model.leaderboard()
     assert list(board.index) == ["ridge", "knn", "global weights", "combination"]
     assert_allclose(board.loc["ridge", "rmse"], np.sqrt(np.mean(errors**2)))
     ranking = model.reliability_ranking().loc["cnk", "ridge"]
-    assert_allclose(ranking.correlation, spearmanr(held_out.scores("cnk")[:, 0], errors)[0])
+    assert_allclose(ranking.correlation, spearmanr(held_out.scores["cnk"][:, 0], errors)[0])
     assert ranking.p_value < 0.001

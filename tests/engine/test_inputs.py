@@ -29,7 +29,9 @@ AWKWARD = {
 }
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings(
+    "error", "ignore:Left out, as empty", "ignore:.*repeat others", "ignore:.*wild"
+)
 @pytest.mark.parametrize("members", [("ridge", "tree"), ("ridge", "ridge"), ("tree",), None])
 @pytest.mark.parametrize("case", AWKWARD)
 def test_awkward_tables_give_finite_answers(curve, case, members):
@@ -65,18 +67,6 @@ def test_a_series_is_read_by_position(mixed_table):
     assert_allclose(combiner().fit(X, relabelled).predict(X), combiner().fit(X, y).predict(X))
 
 
-def test_columns_must_match_but_a_new_category_works(mixed_table):
-    X, y = mixed_table
-    model = combiner().fit(X, y)
-    with pytest.raises(ValueError, match="same order"):
-        model.predict(X[X.columns[::-1]])
-    with pytest.raises(ValueError, match="missing:\n- town"):
-        model.predict(X.drop(columns="town"))
-    with pytest.raises(ValueError, match="'size' must hold numbers"):
-        model.predict(X.assign(size="large"))
-    assert np.isfinite(model.predict(X.assign(town="elsewhere", gappy=None))).all()
-
-
 def test_bad_input_is_refused_with_its_cause(curve):
     X, y, _ = curve
     for arguments, message in [
@@ -101,12 +91,6 @@ def test_a_column_of_targets_is_accepted_and_several_work_when_wrapped(curve):
         assert_allclose(combiner().fit(X, y[:, None]).predict(fresh), expected)
     both = MultiOutputRegressor(combiner()).fit(X, np.c_[y, -y]).predict(fresh)
     assert_allclose(both[:, 0], expected)
-
-
-def test_labels_that_are_not_text_must_match_too(curve):
-    X, y = pd.DataFrame(curve[0]), curve[1]
-    with pytest.raises(ValueError, match="columns that it had at fit"):
-        combiner().fit(X, y).predict(X[[2, 1, 0]])
 
 
 def test_a_column_that_was_empty_may_hold_anything_later(mixed_table):

@@ -89,7 +89,7 @@ def test_forward_in_time_a_random_walk_is_not_interpolated():
     y = np.random.default_rng(0).normal(size=800).cumsum()
     X = np.arange(800.0)[:, None]
     model = Combiner(["ridge", "knn"], cv=TimeSeriesSplit(3), random_state=0).fit(X, y)
-    assert model.blend_.held_out.positions.min() == 200
+    assert model.chain_.evidence_.positions.min() == 200
     # Reading the neighbouring moments would give an error near 1.
     assert model.leaderboard().loc["combination", "rmse"] > 4
 

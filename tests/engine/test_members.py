@@ -42,10 +42,10 @@ def test_held_out_predictions_equal_scikit_learns(curve):
     X, y, fresh = curve
     folds, members = KFold(4, shuffle=True, random_state=3), [Ridge(), KNeighborsRegressor()]
     model = quick(members, cv=folds).fit(X, y)
-    held_out = model.blend_.held_out
+    evidence = model.chain_.evidence_
     for position, member in enumerate(members):
         expected = cross_val_predict(member, X, y, cv=folds)
-        assert_allclose(held_out.predictions[:, position], expected[held_out.positions])
+        assert_allclose(evidence.reference.predictions[:, position], expected[evidence.positions])
         assert_allclose(model.estimators_[position].predict(fresh), member.fit(X, y).predict(fresh))
 
 

@@ -201,7 +201,9 @@ def test_a_plugin_may_keep_the_whole_reference(reopened):
     X = X.astype({"town": "category", "a": "Float64"}).set_axis(range(10, 15), axis=1)
     model = Combiner(["ridge", "tree"], reliability=[Hoarder()], rule="inverse", cv=2).fit(X, Y)
     loaded = reopened(model, X, trusted=[Hoarder])
-    kept, before = (m.blend_.estimators["hoarder"] for m in (loaded, model))
+    kept, before = (
+        m.chain_.stages_["scores"].scorers_["hoarder"].estimator for m in (loaded, model)
+    )
     pd.testing.assert_frame_equal(kept.reference_.X, before.reference_.X)
     assert kept.itself_ is kept
     assert kept.reference_.members[1].model is loaded.estimators_[1]
@@ -213,7 +215,7 @@ def test_the_file_describes_itself_and_returns_the_metadata(tmp_path):
     assert read_model(tmp_path / "model")[1] == {"target": "prix €", "codes": [1, None]}
     with ZipFile(tmp_path / "model") as file:
         manifest = json.loads(file.read("manifest.json"))
-    assert manifest["format"] == 1
+    assert manifest["format"] == 2
     assert manifest["columns"] == TABLE.dtypes.astype(str).to_dict()
     assert [plugin["name"] for plugin in manifest["plugins"]] == ["ridge", "cnk", "mean"]
     assert manifest["versions"]["scikit-learn"] == version("scikit-learn")

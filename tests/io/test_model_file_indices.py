@@ -37,7 +37,7 @@ def path(tmp_path):
 def write_unchecked(model, path):
     flat = Flattener((model, None, {}), lambda part: part)
     described = manifest.describe(model, flat.records, None) | {"metadata": {}}
-    archive.write(path, described, flat.records, flat.leaves)
+    archive.write(path, described, flat.records, flat.arrays)
 
 
 def set_node(tree, field, value):

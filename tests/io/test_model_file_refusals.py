@@ -1,20 +1,19 @@
 """Files that must not open, and models that must not be saved."""
 
-import json
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import pytest
-import skops.io
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 
 import combiner
 from combiner import Combiner
-from combiner.io.stored import archive, manifest, trust
+from combiner.io.stored import archive, catalogue, trust
 
 X = np.random.default_rng(0).normal(size=(60, 3))
 X[:, 2] = np.arange(60) % 3
@@ -44,7 +43,7 @@ def rewrite(path, entry, old, new):
 def test_cut_off_and_foreign_files(path):
     whole = path.read_bytes()
     cuts = [whole[: int(share * len(whole))] for share in (0, 0.1, 0.5, 0.999)]
-    for content in (*cuts, b"a,b\n1,2\n", pickle.dumps(Ridge()), skops.io.dumps(Ridge())):
+    for content in (*cuts, b"a,b\n1,2\n", pickle.dumps(Ridge())):
         path.write_bytes(content)
         with pytest.raises(ValueError, match="not a model file, or is cut off"):
             combiner.load(path)
@@ -96,8 +95,8 @@ def test_a_strangers_class_needs_installing_then_trust_and_runs_only_then(path, 
 
 
 def test_a_missing_package_or_plugin_file_is_named(path):
-    rewrite(path, "records.json", "combiner.engine.pool:Pool", "absent_models:Pool")
-    rewrite(path, "records.json", "combiner.engine.pool:Layout", "combiner_file_mine:Layout")
+    rewrite(path, "records.json", '"part","pool"', '"object","absent_models:Pool"')
+    rewrite(path, "records.json", '"part","schema"', '"object","combiner_file_mine:Schema"')
     rewrite(path, "manifest.json", '"providers": {', '"providers": {"absent_models": "absent"')
     rewrite(path, "manifest.json", '"versions": {', '"versions": {"absent": "1.2",')
     with pytest.raises(ValueError, match=r"install absent==1\.2; pass --plugin mine\.py"):
@@ -138,15 +137,28 @@ def test_other_versions_open_the_file_only_while_the_probe_agrees(path, monkeypa
         combiner.load(path)
 
 
-def test_a_later_format_is_refused_and_an_earlier_one_migrated(path, monkeypatch):
-    monkeypatch.setattr(manifest, "FORMAT", manifest.FORMAT + 1)
-    with pytest.raises(ValueError, match="it has format"):
+@pytest.mark.parametrize(
+    ("entry", "old", "new", "reason"),
+    [
+        ("manifest.json", '"format": 2', '"format": 3', "it has format 3"),
+        ("records.json", '"part","pool"', '"part","lake"', "kind 'lake'"),
+        ("records.json", '],1,{"schema"', '],2,{"schema"', "part 'pool' has version 2"),
+        ("arrays.json", '"<f8"', '"|O"', "OBJECT array"),
+    ],
+)
+def test_what_this_release_does_not_know_is_refused(path, entry, old, new, reason):
+    rewrite(path, entry, old, new)
+    with pytest.raises(ValueError, match=reason):
         combiner.load(path)
 
-    def rename(records):
-        return json.loads(json.dumps(records).replace('"verbose"', '"chatty"'))
 
-    monkeypatch.setitem(manifest.MIGRATIONS, manifest.FORMAT - 1, rename)
+def test_an_earlier_version_of_a_part_is_upgraded(path, monkeypatch):
+    def rename(state):
+        return state | {"chatty": state["verbose"]}
+
+    later = replace(catalogue.parts()["combiner"], upgrades=(rename,))
+    part_of = catalogue.part_of
+    monkeypatch.setattr(catalogue, "part_of", lambda c: later if c is Combiner else part_of(c))
     assert combiner.load(path).chatty is False
 
 
@@ -214,12 +226,12 @@ def test_a_member_that_would_not_load_is_refused_by_name(member, reason, path):
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(28, "No space left on device")])
 def test_an_interrupted_save_leaves_the_old_file(failure, path, monkeypatch):
-    def fail(_, draft, **options):
+    def fail(draft, *contents):
         draft.write_bytes(b"half")
         raise failure
 
     before = path.read_bytes()
-    monkeypatch.setattr(skops.io, "dump", fail)
+    monkeypatch.setattr(archive, "write", fail)
     with pytest.raises(type(failure)):
         combiner.save(fitted("ridge"), path)
     assert path.read_bytes() == before

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -39,15 +37,13 @@ def test_an_unknown_feature_is_refused(model):
 
 
 def test_coverage_is_judged_by_a_calibration_on_other_groups(model):
-    held_out = model.blend_.held_out
-    groups = np.arange(len(held_out.y)) % 5
-    wild = replace(
-        held_out, groups=groups, nonconformity=held_out.nonconformity + 100 * (groups == 0)
-    )
-    covered = cross_covered(wild)
+    held_out, reference = model.chain_.held_out_, model.chain_.evidence_.reference
+    scores = held_out.spread.nonconformity(reference.y - held_out.value)
+    groups = np.arange(len(scores)) % 5
+    covered = cross_covered(scores + 100 * (groups == 0), groups)
     # Had the wild group set its own calibration, three quarters of it would be inside at 95%.
     assert not covered[groups == 0].any()
-    assert cross_covered(held_out).mean(axis=0) == pytest.approx(LEVELS, abs=0.03)
+    assert cross_covered(scores, reference.groups).mean(axis=0) == pytest.approx(LEVELS, abs=0.03)
 
 
 def test_long_names_stay_apart():

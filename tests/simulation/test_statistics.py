@@ -52,11 +52,11 @@ def test_interval_quality_by_hand():
     assert quality == pytest.approx({"coverage": 1 / 3, "width": 3, "interval_score": 3 + 10})
 
 
-def test_rank_correlation_is_spearmans_with_the_size_of_the_error():
+def test_error_correlation_is_spearmans_with_the_size_of_the_error():
     scores, errors = np.random.default_rng(2).normal(size=(2, 50, 2))
     scores[:5, 0] = np.nan
     peer = [stats.spearmanr(scores[:, j], abs(errors[:, j]), nan_policy="omit")[0] for j in (0, 1)]
-    assert measures.rank_correlation(scores, errors) == pytest.approx(np.mean(peer))
+    assert measures.error_correlation(scores, errors) == pytest.approx(np.mean(peer))
 
 
 def test_the_oracle_recovers_each_regions_weights():

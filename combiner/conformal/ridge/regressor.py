@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from combiner.conformal import ranks
 from combiner.conformal.ridge.batches import Batch, Stretch, stretches
 from combiner.conformal.ridge.scoring import Scoring
 from combiner.conformal.ridge.solution import RidgeSolution
-from combiner.conformal.rows import check_targets
+from combiner.engine.inputs import check_target
+from combiner.kernels import ranks
 from combiner.typing import Array, Table
 
 # A fit takes memory as the square of the columns, and time as their cube.
@@ -68,7 +68,7 @@ class RidgeConformalRegressor(RegressorMixin, BaseEstimator):
         features = validate_data(self, X, dtype=np.float64)
         if features.shape[1] > MAX_COLUMNS:
             raise ValueError(f"X has {features.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
-        targets = check_targets(y, len(features))
+        targets = check_target(y, len(features))
         self.solution_ = RidgeSolution(features, targets, self.alpha, bool(self.fit_intercept))
         return self
 
@@ -77,7 +77,7 @@ class RidgeConformalRegressor(RegressorMixin, BaseEstimator):
         if not hasattr(self, "solution_"):
             return self.fit(X, y)
         features = self._features(X)
-        self.solution_.add(features, check_targets(y, len(features)))
+        self.solution_.add(features, check_target(y, len(features)))
         return self
 
     @property
@@ -96,7 +96,7 @@ class RidgeConformalRegressor(RegressorMixin, BaseEstimator):
     def p_value(self, X: Table, y: ArrayLike, *, tau: ArrayLike | None = None) -> Array:
         """Return the p-value of each row's candidate target, of shape (n_rows,)."""
         scoring = self._scoring(X, tau)
-        return scoring.p_values(check_targets(y, len(scoring.prediction)))
+        return scoring.p_values(check_target(y, len(scoring.prediction)))
 
     def predict_set(
         self, X: Table, confidence_level: float = 0.9, *, tau: ArrayLike | None = None
@@ -120,7 +120,7 @@ class RidgeConformalRegressor(RegressorMixin, BaseEstimator):
         """
         ranks.significance(confidence_level)
         features = self._features(X)
-        targets, weights = check_targets(y, len(features)), ranks.tie_weights(tau, len(features))
+        targets, weights = check_target(y, len(features)), ranks.tie_weights(tau, len(features))
         before, p, bounds = len(self.solution_.targets), [], []
         for part in stretches(before, len(targets)):
             batch = Stretch(self.solution_, features[part], targets[part], self.deleted)

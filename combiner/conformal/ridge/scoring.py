@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from combiner.conformal import ranks
 from combiner.conformal.ridge.batches import Batch
 from combiner.conformal.ridge.bounds import SIDES, blocks
 from combiner.conformal.ridge.solution import ROUNDING
 from combiner.conformal.ridge.sweep import kept_intervals, sweep
-from combiner.conformal.rows import hull
+from combiner.kernels import ranks
+from combiner.kernels.ranks import hull
 from combiner.typing import Array
 
 

@@ -1,43 +1,42 @@
-"""The file itself: a skops archive of the model's arrays, with two JSON entries added."""
+"""The file itself: a zip archive of JSON and of the bytes of plain arrays."""
 
 import json
-from functools import cache
+import math
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
-import skops.io
-from sklearn.tree import DecisionTreeRegressor
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
-MANIFEST, RECORDS, SCHEMA = "manifest.json", "records.json", "schema.json"
+from combiner.typing import Array
+
+MANIFEST, RECORDS, SHAPES, ARRAYS = "manifest.json", "records.json", "arrays.json", "arrays.bin"
 
 MAX_BYTES = 4 * 2**30
 MAX_JSON_BYTES = 2**28  # Parsed JSON takes many times its size in memory.
 
 
-@cache
-def tree_type() -> type:
-    """Return the class of scikit-learn's compiled trees, which has no public name."""
-    return type(DecisionTreeRegressor(random_state=0).fit([[0]], [0]).tree_)
-
-
-def is_leaf(value: Any) -> bool:
-    """Say whether skops stores the value: an array, a generator or a compiled tree."""
-    kind = type(value)
-    if kind in (np.ndarray, np.memmap):
-        return not value.dtype.hasobject
-    return kind in (bytes, np.random.RandomState, np.random.Generator, tree_type()) or isinstance(
-        value, np.generic
-    )
-
-
-def write(path: Path, manifest: dict[str, Any], records: list[Any], leaves: list[Any]) -> None:
-    leaves = [np.asarray(leaf) if isinstance(leaf, np.memmap) else leaf for leaf in leaves]
-    skops.io.dump(leaves, path, compression=ZIP_DEFLATED, compresslevel=1)
-    with ZipFile(path, "a", ZIP_DEFLATED, compresslevel=1) as archive:
+def write(path: Path, manifest: dict[str, Any], records: list[Any], arrays: list[Array]) -> None:
+    shapes = [[dtype_to_descr(a.dtype), a.shape, "F" if np.isfortran(a) else "C"] for a in arrays]
+    with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(MANIFEST, json.dumps(manifest, indent=2))
         archive.writestr(RECORDS, json.dumps(records, separators=(",", ":")))
+        archive.writestr(SHAPES, json.dumps(shapes, separators=(",", ":")))
+        with archive.open(ARRAYS, "w", force_zip64=True) as stream:
+            for array in arrays:
+                stream.write(array.tobytes("A"))
+
+
+def read_arrays(archive: ZipFile) -> list[Array]:
+    """Return the arrays, whose bytes follow each other. NumPy refuses any that hold objects."""
+    arrays = []
+    with archive.open(ARRAYS) as stream:
+        for description, shape, order in json.loads(archive.read(SHAPES)):
+            dtype = descr_to_dtype(description)
+            content = bytearray(stream.read(dtype.itemsize * math.prod(shape)))
+            arrays.append(np.frombuffer(content, dtype).reshape(shape, order=order))
+    return arrays
 
 
 def check_size(archive: ZipFile) -> None:
@@ -59,25 +58,3 @@ def check_entries(archive: ZipFile) -> None:
     """Read every entry in small pieces, so that a wrong size or checksum costs no memory."""
     if damaged := archive.testzip():
         raise ValueError(f"its entry {damaged!r} is damaged. Copy the file again.")
-
-
-def read_leaves(path: Path, archive: ZipFile) -> list[Any]:
-    unread = set(archive.namelist())
-
-    def inspect(node: dict[str, Any]) -> None:
-        # These would build estimators past the checks, or unpack more than the archive states.
-        if node.get("__loader__") in (
-            "ObjectNode",
-            "ConstructorFromReduceNode",
-            "SparseMatrixNode",
-        ):
-            raise ValueError("its arrays hold something else.")
-        if isinstance(node.get("file"), str):
-            unread.remove(node["file"])
-
-    json.loads(archive.read(SCHEMA), object_hook=inspect)
-    tree = tree_type()
-    leaves = list(skops.io.load(path, trusted=[f"{tree.__module__}.{tree.__name__}"]))
-    if not all(map(is_leaf, leaves)):
-        raise ValueError("its arrays hold something else.")
-    return leaves

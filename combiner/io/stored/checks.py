@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from combiner.abilities import ModelAbilities
 from combiner.typing import Array
 
 # The boosting libraries' settings that name a file, a folder or another machine.
@@ -27,7 +28,7 @@ def cleaned_state(instance: Any, state: Any) -> Any:
         return state
     kind = type(instance)
     package = kind.__module__.partition(".")[0]
-    if getattr(kind, "uses_library", package) in ("catboost", "lightgbm", "xgboost"):
+    if (ModelAbilities.of(kind).uses_library or package) in ("catboost", "lightgbm", "xgboost"):
         return _without_places(state)
     if any(base.__module__.startswith("sklearn.") for base in kind.__mro__[:-1]):
         _require(

@@ -10,7 +10,6 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cache, partial
 from itertools import chain
-from pkgutil import resolve_name
 from types import MethodType
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -21,8 +20,8 @@ from scipy.interpolate import BSpline
 from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils import Bunch
 
-from combiner.evidence import Rows
-from combiner.io.stored import tables
+from combiner.io.stored import frames, scikit_learn
+from combiner.rows import Rows
 
 
 class Form(NamedTuple):
@@ -64,38 +63,35 @@ def _object_array(shape: tuple[int, ...], *items: Any) -> Any:
 
 
 def _search_tree(kind: type) -> Form:
-    """Keep only the points and grow the tree anew, so that no file supplies its indices."""
-
-    def split(tree: Any) -> list[Any]:
-        points, _, _, _, leaf_size, *_, metric, weights = tree.__getstate__()
-        name = type(metric).__name__.partition("Distance")[0].lower()
-        power, scales, *_ = metric.__getstate__()
-        if name not in ("euclidean", "manhattan", "chebyshev", "minkowski", "haversine") or any(
-            scales
-        ):
-            raise TypeError(f"its search tree has a {name} metric. Give it algorithm='brute'.")
-        return [points, leaf_size, name, power, weights]
-
-    def join(points: Any, leaf_size: int, metric: str, power: float, weights: Any) -> Any:
-        options = {"p": power} if metric == "minkowski" else {}
-        return kind(points, leaf_size, metric, sample_weight=weights, **options)
-
-    return Form(kind, split, join)
+    return Form(kind, scikit_learn.split_search_tree, partial(scikit_learn.join_search_tree, kind))
 
 
-class _CompiledLoss:
-    """Stands for scikit-learn's compiled losses, whose module's name differs between releases."""
+def _generator(state: dict[str, Any], seeds: dict[str, Any] | None = None) -> Any:
+    """Return a bit generator in this state."""
+    kinds = (
+        np.random.MT19937,
+        np.random.PCG64,
+        np.random.PCG64DXSM,
+        np.random.Philox,
+        np.random.SFC64,
+    )
+    kind = {kind.__name__: kind for kind in kinds}[state["bit_generator"]]
+    if not 0 <= state["state"].get("pos", 0) <= 624 or state.get("buffer_pos", 0) < 0:
+        raise ValueError("it is damaged: a random generator's position is out of bounds.")
+    bits: Any = kind(np.random.SeedSequence(**seeds) if seeds else 0)
+    bits.state = state
+    return bits
 
-    @staticmethod
-    def split(loss: Any) -> list[Any]:
-        settings = [getattr(loss, n) for n in ("quantile", "delta", "power") if hasattr(loss, n)]
-        return [type(loss).__name__.removeprefix("Cy"), *map(float, settings)]
 
-    @staticmethod
-    def join(name: str, *settings: float) -> Any:
-        if not name.isalpha():
-            raise ValueError(f"it names an unknown loss, {name!r}.")
-        return resolve_name(f"sklearn._loss._loss:Cy{name}")(*settings)
+def _join_random_state(state: dict[str, Any]) -> np.random.RandomState:
+    random = np.random.RandomState(_generator(state))
+    random.set_state(state)
+    return random
+
+
+def _split_generator(generator: Any) -> list[Any]:
+    seeds = generator.bit_generator.seed_seq
+    return [generator.bit_generator.state, seeds and seeds.state]
 
 
 _CLOCK = ("hour", "minute", "second", "microsecond", "tzinfo")
@@ -111,6 +107,7 @@ FORMS = {
     "counter": _mapping(Counter),
     "bunch": _mapping(Bunch),
     "default dict": Form(defaultdict, lambda d: [d.default_factory, dict(d)], defaultdict),
+    "bytes": Form(bytes, lambda b: [np.frombuffer(b, np.uint8)], lambda array: array.tobytes()),
     "bytearray": Form(bytearray, lambda b: [bytes(b)], lambda b: bytearray(memoryview(b))),
     "slice": _fields(slice, "start", "stop", "step"),
     "range": _fields(range, "start", "stop", "step"),
@@ -127,21 +124,22 @@ FORMS = {
     "duration": _fields(dt.timedelta, "days", "seconds", "microseconds"),
     "zone": Form(
         dt.tzinfo,
-        lambda zone: [tables.zone_key(zone)],
+        lambda zone: [frames.zone_key(zone)],
         lambda key: ZoneInfo(key) if isinstance(key, str) else dt.timezone(key),
         family=True,
     ),
+    "scalar": Form(np.generic, lambda x: [np.asarray(x)], lambda array: array[()], family=True),
     "object array": Form(np.ndarray, lambda a: [a.shape, *a.flat], _object_array),
     "masked array": _fields(np.ma.MaskedArray, "data", "mask"),
     "dtype": Form(np.dtype, lambda d: [np.empty(0, d)], lambda empty: empty.dtype, family=True),
     "NA": _constant(pd.NA),
     "NaT": _constant(pd.NaT),
-    "timestamp": Form(pd.Timestamp, lambda t: [t.asm8, t.tz], tables.join_timestamp),
+    "timestamp": Form(pd.Timestamp, lambda t: [t.asm8, t.tz], frames.join_timestamp),
     "timedelta": Form(pd.Timedelta, lambda t: [t.asm8], pd.Timedelta),
     "period": Form(pd.Period, lambda p: [str(p), p.freqstr], pd.Period),
     "interval": _fields(pd.Interval, "left", "right", "closed"),
-    "frame": Form(pd.DataFrame, tables.split_frame, tables.join_frame, family=True),
-    "series": Form(pd.Series, lambda s: [tables.cells(s), s.index, s.name], tables.join_series),
+    "frame": Form(pd.DataFrame, frames.split_frame, frames.join_frame, family=True),
+    "series": Form(pd.Series, lambda s: [frames.cells(s), s.index, s.name], frames.join_series),
     "range index": Form(
         pd.RangeIndex,
         lambda i: [range(i.start, i.stop, i.step), i.name],
@@ -152,7 +150,7 @@ FORMS = {
         lambda i: [i.get_level_values(level) for level in range(i.nlevels)],
         lambda *levels: pd.MultiIndex.from_arrays(levels),
     ),
-    "index": Form(pd.Index, lambda i: [tables.cells(i), i.name], tables.join_index, family=True),
+    "index": Form(pd.Index, lambda i: [frames.cells(i), i.name], frames.join_index, family=True),
     "categorical": Form(
         pd.Categorical,
         lambda c: [c.codes, c.categories, c.ordered],
@@ -164,18 +162,25 @@ FORMS = {
         lambda values, fill: pd.arrays.SparseArray(values, fill_value=fill),
     ),
     "pandas array": Form(
-        pd.api.extensions.ExtensionArray, tables.split_array, tables.join_array, family=True
+        pd.api.extensions.ExtensionArray, frames.split_array, frames.join_array, family=True
     ),
     "categories": _fields(pd.CategoricalDtype, "categories", "ordered"),
-    "zoned dtype": Form(pd.DatetimeTZDtype, tables.split_zoned_dtype, pd.DatetimeTZDtype),
-    "arrow dtype": Form(pd.ArrowDtype, tables.split_arrow_dtype, tables.join_arrow_dtype),
+    "zoned dtype": Form(pd.DatetimeTZDtype, frames.split_zoned_dtype, pd.DatetimeTZDtype),
+    "arrow dtype": Form(pd.ArrowDtype, frames.split_arrow_dtype, frames.join_arrow_dtype),
     "pandas dtype": Form(
-        pd.api.extensions.ExtensionDtype, tables.split_dtype, tables.join_dtype, family=True
+        pd.api.extensions.ExtensionDtype, frames.split_dtype, frames.join_dtype, family=True
     ),
     "spline": Form(
         BSpline, lambda s: [s.t, np.moveaxis(s.c, 0, s.axis), s.k, s.extrapolate, s.axis], BSpline
     ),
-    "loss": Form(_CompiledLoss, _CompiledLoss.split, _CompiledLoss.join),
+    "random state": Form(
+        np.random.RandomState, lambda r: [r.get_state(legacy=False)], _join_random_state
+    ),
+    "generator": Form(
+        np.random.Generator, _split_generator, lambda *s: np.random.Generator(_generator(*s))
+    ),
+    "decision tree": Form(scikit_learn.Tree, scikit_learn.split_tree, scikit_learn.join_tree),
+    "loss": Form(scikit_learn.CompiledLoss, scikit_learn.split_loss, scikit_learn.join_loss),
     "k-d tree": _search_tree(KDTree),
     "ball tree": _search_tree(BallTree),
     # What plugins have computed for some rows is keyed by ids, which mean nothing in a new process.
@@ -187,7 +192,7 @@ FORMS = {
 def form_of(kind: type) -> str | None:
     """Return the key of the form that values of this type take, if there is one."""
     if kind.__name__.startswith("Cy") and kind.__module__ in ("_loss", "sklearn._loss._loss"):
-        kind = _CompiledLoss
+        kind = scikit_learn.CompiledLoss
     for key, form in FORMS.items():
         if kind is form.type or (form.family and issubclass(kind, form.type)):
             return key

@@ -1,15 +1,18 @@
-"""A model's objects as a flat list of JSON records, beside the arrays that skops stores.
+"""A model as a flat list of JSON records, each object once, beside a list of plain arrays.
 
-skops alone repeats an object wherever it is shared, and holds no tables. Here a value is a JSON
-scalar or `[n]`, the result of record n. A record is its kind and its fields:
+A value is a JSON scalar, `[n]` for the result of record n, or a JSON object of such values. A
+record is its kind and its fields:
 
-    ["leaf", n]               item n of the list that skops stores
-    ["name", name]            a function or a class
-    ["object", name]          an empty instance of a class, whose constructor is not called
-    ["state", object, state]  fills that instance
-    ["tuple of", name, ...]   a named tuple
-    ["choice", name, key]     a member of an enumeration
-    [form, ...]               one of `forms.FORMS`
+    ["array", n]                      item n of the list of arrays
+    ["part", kind]                    an empty instance of a built-in class
+    ["object", name]                  an empty instance of any other class
+    ["state", object, version, state] fills an instance; the version is that of its part, or null
+    ["name", name]                    a function or a class
+    ["tuple of", name, ...]           a named tuple
+    ["choice", name, key]             a member of an enumeration
+    [form, ...]                       one of `forms.FORMS`
+
+No constructor is called for a part or an object.
 """
 
 import copyreg
@@ -20,24 +23,28 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from combiner.io.stored.archive import is_leaf
+from combiner.io.stored import catalogue
 from combiner.io.stored.checks import check_object, cleaned_state
 from combiner.io.stored.forms import FORMS, form_of
+from combiner.io.stored.scikit_learn import for_this_release
+from combiner.parts import Part, State
+from combiner.typing import Array
 
 Record: TypeAlias = list[Any]
+Upgrade: TypeAlias = Callable[[Part, State, int], State]
 
 NAMING_KINDS = ("name", "object", "tuple of", "choice")
 
 
 class Flattener:
-    """Collects the records and leaves of a model. The last record holds the model.
+    """Collects the records and arrays of a model. The last record holds the model.
 
     `storable` may put another object in the place of one that cannot be stored.
     """
 
     def __init__(self, model: Any, storable: Callable[[Any], Any]) -> None:
         self.records: list[Record] = []
-        self.leaves: list[Any] = []
+        self.arrays: list[Array] = []
         self._storable = storable
         # Each value is kept alive beside its reference, so that no other can take its id.
         self._seen: dict[int, tuple[list[int], Any]] = {}
@@ -55,23 +62,34 @@ class Flattener:
         return self._seen[id(value)][0]
 
     def _describe(self, value: Any) -> list[int]:
-        if is_leaf(value):
-            self.leaves.append(value)
-            return self._add(["leaf", len(self.leaves) - 1])
         exact: type = type(value)
+        if exact in (np.ndarray, np.memmap) and not value.dtype.hasobject:
+            self.arrays.append(value)
+            return self._add(["array", len(self.arrays) - 1])
         if kind := form_of(exact):
             return self._add([kind, *map(self._refer, FORMS[kind].split(value))])
         if isinstance(value, np.ufunc) or (callable(value) and hasattr(value, "__qualname__")):
             return self._add(["name", name_of(value)])
         if isinstance(value, Enum):
-            return self._add(["choice", name_of(type(value)), value.name])
+            return self._add(["choice", name_of(exact), value.name])
         if isinstance(value, tuple):
-            return self._add(["tuple of", name_of(type(value)), *map(self._refer, value)])
+            return self._add(["tuple of", name_of(exact), *map(self._refer, value)])
+        return self._describe_object(value)
+
+    def _describe_object(self, value: Any) -> list[int]:
         stored = self._storable(value)
-        state = _state_of(stored)
-        reference = self._add(["object", name_of(type(stored))])
+        exact: type = type(stored)
+        state, name, part = _state_of(stored), name_of(exact), catalogue.part_of(exact)
+        if part and part.home == name:
+            reference, state = self._add(["part", part.kind]), part.stored(state or {})
+        else:
+            reference = self._add(["object", name])
         self._seen[id(value)] = reference, value  # before its state, which may lead back to it
-        self._add(["state", reference, self._refer(state)])
+        if type(state) is dict and all(type(key) is str for key in state):
+            fields = {key: self._refer(item) for key, item in state.items()}
+            self._add(["state", reference, part and part.version, fields])
+        else:
+            self._add(["state", reference, None, self._refer(state)])
         return reference
 
 
@@ -97,35 +115,44 @@ def _state_of(value: Any) -> Any:
     return rest[0] if rest else None
 
 
-def rebuild(records: list[Record], leaves: list[Any]) -> Any:
+def rebuild(records: list[Record], arrays: list[Any], upgrade: Upgrade = Part.upgraded) -> Any:
     """Build the model. Every name in the records must have passed `trust.audit`."""
     built: list[Any] = []
     instances = []
 
-    def read(fields: list[Any]) -> list[Any]:
-        return [built[field[0]] if isinstance(field, list) else field for field in fields]
+    def read(field: Any) -> Any:
+        if isinstance(field, dict):
+            return {key: read(item) for key, item in field.items()}
+        return built[field[0]] if isinstance(field, list) else field
 
     for kind, *fields in records:
         named: Any = resolve_name(fields[0]) if kind in NAMING_KINDS else None
         match kind:
-            case "leaf":
-                value = leaves[fields[0]]
+            case "array":
+                value = arrays[fields[0]]
             case "name":
                 value = named
-            case "object":
-                value = named.__new__(named)
+            case "part" | "object":
+                value = named.__new__(named) if named else catalogue.blank(fields[0])
                 instances.append(value)
             case "state":
-                if records[fields[0][0]][0] != "object":
+                if records[fields[0][0]][0] not in ("part", "object"):
                     raise ValueError("a state belongs to no object")
-                value, state = read(fields)
-                _fill(value, cleaned_state(value, state))
+                value, version, state = map(read, fields)
+                exact: type = type(value)
+                if (
+                    version is not None
+                    and type(state) is dict
+                    and (part := catalogue.part_of(exact))
+                ):
+                    state = upgrade(part, state, version)
+                _fill(value, cleaned_state(value, for_this_release(value, state)))
             case "tuple of":
-                value = tuple.__new__(named, read(fields[1:]))
+                value = tuple.__new__(named, map(read, fields[1:]))
             case "choice":
                 value = named.__members__[fields[1]]
             case _:
-                value = FORMS[kind].join(*read(fields))
+                value = FORMS[kind].join(*map(read, fields))
         built.append(value)
     for instance in instances:
         check_object(instance)

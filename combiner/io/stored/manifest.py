@@ -1,21 +1,18 @@
-"""What a model file says of itself in plain JSON, and how an older format is brought up to date."""
+"""What a model file says of itself in plain JSON."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from typing import Any
 
 import pandas as pd
 
+from combiner.abilities import ModelAbilities
 from combiner.engine.estimator import Combiner
 from combiner.io.stored.graph import Record
 from combiner.io.stored.trust import names_in, package_of
 
-FORMAT = 1
-
-# A release that renames a stored class or attribute raises FORMAT, and adds a step here under the
-# old number. The step rewrites that format's records as the next one's, before any is built.
-MIGRATIONS: dict[int, Callable[[list[Record]], list[Record]]] = {}
+FORMAT = 2
 
 _CORE = {
     "combiner": "combiner",
@@ -24,7 +21,6 @@ _CORE = {
     "pandas": "pandas",
     "scipy": "scipy",
     "sklearn": "scikit-learn",
-    "skops": "skops",
 }
 
 
@@ -32,7 +28,7 @@ def describe(model: Any, records: list[Record], rows: Any) -> dict[str, Any]:
     """Return the format, the column types, and the plugins and libraries that the model uses."""
     packages = {package_of(name) for name, _ in names_in(records)}
     # A part may also import a library only when it predicts.
-    packages |= {getattr(part, "uses_library", "") for _, _, part in parts(model)}
+    packages |= {ModelAbilities.of(part).uses_library or "" for _, _, part in plugins_in(model)}
     others = packages - set(_CORE) - {"", "builtins", "collections"}
     installed = packages_distributions() if others else {}  # It reads every installed package.
     providers = {package: installed[package][0] for package in others if package in installed}
@@ -42,39 +38,35 @@ def describe(model: Any, records: list[Record], rows: Any) -> dict[str, Any]:
         "columns": {str(label): str(dtype) for label, dtype in types.items()},
         "plugins": [
             {"kind": kind, "name": name, "type": f"{type(part).__module__}.{type(part).__name__}"}
-            for kind, name, part in parts(model)
+            for kind, name, part in plugins_in(model)
         ],
         "providers": providers,
         "versions": {name: version(name) for name in sorted({*(_CORE | providers).values()})},
     }
 
 
-def parts(model: Any) -> Iterator[tuple[str, str, Any]]:
+def plugins_in(model: Any) -> Iterator[tuple[str, str, Any]]:
     """Yield the kind, name and object of each plugin or member in a Combiner."""
     if isinstance(model, Combiner):
         for name, member in model.named_estimators_.items():
             yield "member", name, member
-        for name, estimator in model.blend_.estimators.items():
-            yield "reliability estimator", name, estimator
-        rule = model.blend_.rule
+        for name, scorer in model.chain_.stages_["scores"].scorers_.items():
+            yield "reliability estimator", name, scorer.estimator
+        rule = model.chain_.stages_["weights"].rule_
         yield "rule", model.rule if isinstance(model.rule, str) else type(rule).__name__, rule
 
 
 def check_format(manifest: dict[str, Any]) -> None:
-    if manifest["format"] != FORMAT and manifest["format"] not in MIGRATIONS:
+    if manifest["format"] not in range(1, FORMAT + 1):
         raise ValueError(f"it has format {manifest['format']}, and this release writes {FORMAT}.")
-
-
-def migrate(manifest: dict[str, Any], records: list[Record]) -> list[Record]:
-    for step in range(manifest["format"], FORMAT):
-        records = MIGRATIONS[step](records)
-    return records
 
 
 def other_versions(manifest: dict[str, Any]) -> list[str]:
     """Return a requirement for each library that is not installed as it was at saving."""
     requirements = []
     for name, saved in manifest["versions"].items():
+        if name == "skops":  # It wrote format 1's arrays, and is not needed to read them.
+            continue
         with suppress(PackageNotFoundError):
             if version(name) == saved:
                 continue

@@ -1,4 +1,4 @@
-"""What a model file may name without the user's leave.
+"""What a model file may name without the user's leave. Built-in parts go by kind, not by name.
 
 Two things are kept apart. A trusted class may have an instance filled with the file's data; its
 constructor is never called. A trusted callable may be called with the file's data, so they are few.
@@ -25,11 +25,6 @@ from combiner.io.stored.graph import NAMING_KINDS, Record, name_of
 def _within(package: str, names: str) -> tuple[str, ...]:
     return tuple(f"{package}.{name}." for name in names.split())
 
-
-# The built-ins are the classes of our own two packages, but for the modules that reach files, run
-# commands or import by name. No fitted model holds anything of those.
-OWN_MODULES = ("combiner.", "combiner_plugins.")
-OWN_TOOLS = _within("combiner", "cli hookspecs io parallel registry report simulation testing")
 
 # These only compute, and `checks` covers the compiled code that they predict with.
 LIBRARY_MODULES = _within(
@@ -96,7 +91,7 @@ def _is_harmless_class(name: str) -> bool:
     if name in LIBRARY_CLASSES:
         return True
     module = name.partition(":")[0] + "."
-    if not module.startswith(OWN_MODULES + LIBRARY_MODULES) or module.startswith(OWN_TOOLS):
+    if not module.startswith(LIBRARY_MODULES):
         return False
     if ".tests." in module or ".__" in module:
         return False

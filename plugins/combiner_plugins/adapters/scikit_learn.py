@@ -14,8 +14,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from combiner import Member
-from combiner.evidence import Sample
 from combiner.members import offers_std
+from combiner.rows import Sample
 from combiner.typing import Array, Table
 from combiner_plugins.adapters.closed_forms import ClosedForm, form_of
 from combiner_plugins.adapters.pipelines import behaves_as, fitted_steps, steps, transform

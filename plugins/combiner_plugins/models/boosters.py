@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyRegressor
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from combiner.seeds import draw_seed
 from combiner.typing import Array
 from combiner_plugins.adapters.booster_estimators import calm_settings
 from combiner_plugins.adapters.libraries import require
@@ -53,7 +53,7 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
         X, y = validate_data(self, X, y, dtype=float, ensure_all_finite="allow-nan", y_numeric=True)
         # From the class, so that a model file cannot choose what is imported and called.
         library, regressor, given = type(self).uses_library, type(self).regressor, self._params
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        seed = draw_seed(self.random_state)
         settings = {names[0]: v for names, v in self.defaults.items() if not given.keys() & names}
         settings |= calm_settings(library, given, seed) | given
         self.centre_, self.unit_ = 0.0, 1.0

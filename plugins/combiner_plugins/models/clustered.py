@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import Tags, check_array, check_consistent_length, check_scalar, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from combiner.encoding import Encoding, as_labels, column_kind
+from combiner.columns import as_labels, column_kind
+from combiner.encoding import Encoding
 from combiner.typing import Array, Table
 from combiner_plugins.models.rbf import RBFRegressor
 

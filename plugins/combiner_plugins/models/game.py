@@ -97,7 +97,7 @@ class GameRegressor(RegressorMixin, BaseEstimator):
         return self.scaling_.restore(np.concatenate(outputs))
 
     def _inputs(self, X: Array) -> Array:
-        return compress(self.scaling_.scores(X)).T
+        return compress(self.scaling_.scores(X), self.scaling_.knee_).T
 
     def _grow(self, inputs: Array, target: Array, random: np.random.RandomState) -> list[Unit]:
         cut = len(target) - len(target) // 4

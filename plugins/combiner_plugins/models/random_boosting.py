@@ -7,11 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_array, check_random_state, check_scalar
+from sklearn.utils import check_array, check_scalar
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from combiner.kernels.growing import random_tree
 from combiner.kernels.trees import Tree, Trees, as_inputs, leaf_means
+from combiner.seeds import draw_seed
 from combiner.typing import Array
 
 SHARE_OF_ROWS = 0.8
@@ -69,7 +70,7 @@ class RandomBoosting(RegressorMixin, BaseEstimator):
         X, y, weights = as_inputs(X[weights > 0]), y[weights > 0], weights[weights > 0]
         self.centre_, self.unit_ = np.average(y, weights=weights), y.std() or 1.0
         data = X, (y - self.centre_) / self.unit_, weights / weights.mean()
-        random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        random = np.random.default_rng(draw_seed(self.random_state))
         steps = self._stop_early(*data, random)
         if len(y) < REFIT_BELOW:
             again = islice(self._boost(*data, np.arange(len(y)), random), len(steps))

@@ -89,7 +89,7 @@ class RBFRegressor(RegressorMixin, BaseEstimator):
         """Predict for a finite float array, without the checks that cost more than a row does."""
         scores, size = self.scaling_.scores(X), self.n_centres_
         points, centres = (
-            compress(scores) * self.inverse_widths_,
+            compress(scores, self.scaling_.knee_) * self.inverse_widths_,
             self.centres_ * self.inverse_widths_,
         )
         mean = scores @ self.weights_[size:-1] + self.weights_[-1]
@@ -98,7 +98,7 @@ class RBFRegressor(RegressorMixin, BaseEstimator):
         return self.scaling_.restore(mean)
 
     def _design(self, scores: Array) -> Array:
-        return design_matrix(scores, self.centres_, self.inverse_widths_)
+        return design_matrix(scores, self.centres_, self.inverse_widths_, self.scaling_.knee_)
 
     def _tune(self, scores: Array, target: Array) -> None:
         points = compress(scores)
@@ -145,9 +145,11 @@ def gaussians(points: Array, centres: Array) -> Array:
     return np.asarray(np.exp(np.clip(exponent, -60, 0, out=exponent), out=exponent))
 
 
-def design_matrix(scores: Array, centres: Array, inverse_widths: Array) -> Array:
+def design_matrix(
+    scores: Array, centres: Array, inverse_widths: Array, knee: float | None = None
+) -> Array:
     """Return the units' values, the linear inputs and a constant, side by side."""
-    units = gaussians(compress(scores) * inverse_widths, centres * inverse_widths)
+    units = gaussians(compress(scores, knee) * inverse_widths, centres * inverse_widths)
     return np.column_stack([units, scores, np.ones(len(scores))])
 
 

@@ -43,6 +43,7 @@ class Scaling(BaseEstimator):
         target, self.y_mean_, self.y_scale_ = standardise(y)
         varies = scores.any(axis=0)
         ranking = np.lexsort((-abs(target @ scores), ~varies))
+        self.knee_ = KNEE
         self.n_varying_ = int(varies.sum())
         self.columns_ = np.sort(ranking[: min(max(self.n_varying_, 1), self.max_columns)])
         self.mean_, self.scale_ = mean[self.columns_], scale[self.columns_]
@@ -63,6 +64,7 @@ class Scaling(BaseEstimator):
         return np.asarray(self.y_mean_ + self.y_scale_ * np.clip(prediction, *self.y_limits_))
 
 
-def compress(scores: Array) -> Array:
+def compress(scores: Array, knee: float | None = None) -> Array:
     """Pull in long tails, so that a few far rows do not claim units of their own."""
-    return np.asarray(KNEE * np.arcsinh(scores / KNEE))
+    knee = knee or KNEE
+    return np.asarray(knee * np.arcsinh(scores / knee))

@@ -10,7 +10,9 @@ from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from combiner import make_model
-from combiner.encoding import Encoding, as_labels, level_codes, many_levelled
+from combiner.abilities import ModelAbilities
+from combiner.columns import as_labels, level_codes
+from combiner.encoding import Encoding, many_levelled
 from combiner.typing import Array, Table
 from combiner_plugins.models.random_boosting import RandomBoosting
 
@@ -25,9 +27,8 @@ class Wrapper(RegressorMixin, BaseEstimator):
     @property
     def takes_sample_weight(self) -> bool:
         inner = self._inner()
-        return bool(
-            getattr(inner, "takes_sample_weight", has_fit_parameter(inner, "sample_weight"))
-        )
+        declared = ModelAbilities.of(inner).takes_sample_weight
+        return bool(has_fit_parameter(inner, "sample_weight") if declared is None else declared)
 
     def _inner(self) -> Any:
         if self.estimator is None:

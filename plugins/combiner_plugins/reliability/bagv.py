@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from combiner import Member, Reference, Rows
-from combiner.evidence import Sample, take_rows
 from combiner.parallel import run_jobs
+from combiner.rows import Sample, take_rows
 from combiner.typing import Array, Table
-from combiner_plugins.reliability.refits import refit_on, seconds_to_refit, warn_if_long
+from combiner_plugins.reliability.refits import seconds_to_refit, warn_if_long
 
 
 class Bagv(BaseEstimator):
@@ -84,7 +84,7 @@ class Bagv(BaseEstimator):
 def _fit_bag(member: Member, training: Sample, seed: list[int]) -> Member:
     drawn = np.random.default_rng(seed).integers(len(training), size=len(training))
     with warnings.catch_warnings(action="ignore"):  # the member's own fit has given them once
-        return refit_on(member, training.take(drawn))
+        return member.refit_on(training.take(drawn))
 
 
 def _predict_where_able(bag: Member, X: Table) -> Array:

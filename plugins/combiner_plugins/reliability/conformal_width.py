@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from combiner import Reference, Rows
-from combiner.conformal.ranks import conformal_rank
 from combiner.kernels.neighbours import Metric
+from combiner.kernels.ranks import conformal_rank
 from combiner.typing import Array
 from combiner_plugins.reliability.local_error import LocalError
 

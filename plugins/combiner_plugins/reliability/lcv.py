@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from combiner import Member, Reference, Rows
-from combiner.evidence import Sample
 from combiner.kernels.neighbours import Metric
+from combiner.rows import Sample
 from combiner.typing import Array, Table
-from combiner_plugins.reliability.refits import RowRefits, refit_on, seconds_to_refit
+from combiner_plugins.reliability.refits import RowRefits, seconds_to_refit
 
 MIN_NEIGHBOURS, MAX_NEIGHBOURS = 5, 50
 
@@ -23,7 +23,7 @@ def leave_each_out(member: Member, training: Sample, row: Table, plan: Array) ->
         others, left_out = training.take(np.delete(plan, rank)), training.take(plan[[rank]])
         # So few rows can defeat a model, as when they lack the category of the one left out.
         with suppress(ValueError):
-            prediction = refit_on(member, others).checked_predict(member.view(left_out))
+            prediction = member.refit_on(others).checked_predict(member.view(left_out))
             residuals[rank] = left_out.y[0] - prediction[0]
     return residuals
 

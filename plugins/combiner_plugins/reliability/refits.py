@@ -13,8 +13,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from combiner import Member, Reference, Rows
-from combiner.evidence import Sample, take_rows
 from combiner.parallel import run_jobs
+from combiner.rows import Sample, take_rows
 from combiner.typing import Array, Table
 
 LONG_SECONDS = 120
@@ -22,16 +22,11 @@ JOBS_PER_MEMBER = 100
 PROBE_ROWS = 200
 
 
-def refit_on(member: Member, sample: Sample) -> Member:
-    """Return the member fitted on a copy of the sample, so that it cannot harm the next refit."""
-    return member.refit(member.view(sample).copy(), sample.y.copy(), sample.sample_weight)
-
-
 def seconds_to_refit(member: Member, sample: Sample) -> float:
     """Time one refit and one prediction, which raise if the member cannot use this sample."""
     with warnings.catch_warnings(action="ignore"):
         start = time.perf_counter()
-        refit_on(member, sample).checked_predict(take_rows(member.view(sample), slice(1)))
+        member.refit_on(sample).checked_predict(take_rows(member.view(sample), slice(1)))
         return time.perf_counter() - start
 
 

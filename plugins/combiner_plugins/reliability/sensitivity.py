@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from combiner import Member, Reference, Rows
-from combiner.evidence import Sample
+from combiner.rows import Sample, stack_rows
 from combiner.typing import Array, Table
 from combiner_plugins.options import check_positive
 from combiner_plugins.reliability.refits import RowRefits
@@ -21,19 +20,10 @@ EPSILONS = (0.01, 0.1, 0.5, 1.0, 2.0)
 
 def refit_with_row(member: Member, training: Sample, row: Table, plan: Array) -> Array:
     """Return the refitted member's prediction for the row, for each target that the plan gives."""
-    X, weight = _appended(member.view(training), row), training.sample_weight
+    X, weight = stack_rows(member.view(training), row), training.sample_weight
     weight = None if weight is None else np.append(weight, weight.mean())
     refits = (member.refit(X.copy(), np.append(training.y, target), weight) for target in plan)
     return np.concatenate([refit.checked_predict(row) for refit in refits])
-
-
-def _appended(X: Table, row: Table) -> Table:
-    if not isinstance(X, pd.DataFrame):
-        return np.concatenate([X, np.asarray(row)])
-    joined = pd.concat([X, pd.DataFrame(row).set_axis(X.columns, axis=1)])
-    # Categories that differ between the two would otherwise turn into plain text.
-    categorical = X.select_dtypes("category").columns
-    return joined.astype(dict.fromkeys(categorical, "category")) if len(categorical) else joined
 
 
 class Sensitivity(RowRefits):

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from combiner import Reference, Rows
-from combiner.kernels.significance import belief
+from combiner.kernels.significance import shrinkage
 from combiner.kernels.simplex import convex_weights
 from combiner.scores import Scores
 from combiner.typing import Array
@@ -21,8 +21,8 @@ class Auto(BaseEstimator):
     """A convex blend of candidate weights, fitted to the candidates' held-out errors.
 
     It starts from the global weights, which stay where locality does not help. The candidates then
-    join one by one. Each moves the blend toward the new best by 1 - doubt / t^2, where t is the t
-    statistic of the held-out gain, and the doubt is larger for candidates that overfit more.
+    join one by one. Each moves the blend toward the new best by 1 - threshold / t^2, where t is
+    the t statistic of the held-out gain. Candidates that overfit more have higher thresholds.
 
     Parameters
     ----------
@@ -47,23 +47,23 @@ class Auto(BaseEstimator):
         if self.covariance:
             self.sources_.append(LocalCovariance())
         if self.score_gate and len(scores) > len(scores.signed):
-            self.sources_.append(ScoreGate(scores))
+            self.sources_.append(ScoreGate())
         if self.feature_gate:
             self.sources_.append(FeatureGate())
         offers = [[reference.held_out_global_weights]]
-        offers += [source.fit(reference, scores) for source in self.sources_]
+        offers += [source.fit_weights(reference, scores) for source in self.sources_]
         candidates = np.array([weights for offer in offers for weights in offer])
         errors = np.einsum("cij,ij->ic", candidates, reference.bounded_residuals)
-        doubts = [doubt for source in self.sources_ for doubt in source.doubts]
+        thresholds = [threshold for source in self.sources_ for threshold in source.thresholds]
 
         def choose(rows: Array) -> Array:
             known, row_weights = errors[rows], reference.row_weights[rows]
             shares = np.eye(len(candidates))[0]
-            for count, doubt in enumerate(doubts, start=2):
+            for count, threshold in enumerate(thresholds, start=2):
                 best = np.zeros(len(candidates))
                 best[:count] = convex_weights(known[:, :count], row_weights)
                 saved = row_weights * ((known @ shares) ** 2 - (known @ best) ** 2)
-                shares += (best - shares) * belief(saved, reference.groups[rows], doubt)
+                shares += (best - shares) * shrinkage(saved, reference.groups[rows], threshold)
             shares[shares < SMALLEST_SHARE] = 0
             return np.asarray(shares / shares.sum())
 
@@ -76,7 +76,7 @@ class Auto(BaseEstimator):
         weights = np.full(rows.predictions.shape, self.shares_[0] * self.global_weights_)
         for source, shares in zip(self.sources_, self.shares_[1:], strict=True):
             if shares.any():
-                weights += source(rows, scores, shares)
+                weights += source.weights(rows, scores, shares)
         return weights
 
     def held_out_weights(self, reference: Reference, scores: Scores) -> Array:

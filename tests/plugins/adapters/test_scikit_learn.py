@@ -23,7 +23,7 @@ from sklearn.preprocessing import (
 )
 
 from combiner import make_model
-from combiner.evidence import Sample
+from combiner.rows import Sample
 from combiner_plugins.adapters.scikit_learn import SklearnMember
 from combiner_plugins.reliability.lcv import leave_each_out
 from combiner_plugins.reliability.sensitivity import refit_with_row

@@ -11,7 +11,7 @@ from sklearn.neighbors import KernelDensity, KNeighborsRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from combiner import Combiner, Reference, Rows
-from combiner.evidence import Sample
+from combiner.rows import Sample
 from combiner_plugins.adapters.scikit_learn import SklearnMember
 from combiner_plugins.reliability.bagv import Bagv
 from combiner_plugins.reliability.cnk import Cnk

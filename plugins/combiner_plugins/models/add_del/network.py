@@ -138,7 +138,9 @@ class AddDelNetwork(RegressorMixin, BaseEstimator):
         return mean, np.sqrt(self.noise_std_**2 + self.scaling_.y_scale_**2 * variance)
 
     def _inputs(self, X: Array) -> Array:
-        return np.vstack([compress(self.scaling_.scores(X)).T, np.ones(len(X))])
+        return np.vstack(
+            [compress(self.scaling_.scores(X), self.scaling_.knee_).T, np.ones(len(X))]
+        )
 
     def _search(
         self, trainer: Trainer, random: np.random.RandomState

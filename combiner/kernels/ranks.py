@@ -141,3 +141,8 @@ def tie_weights(tau: ArrayLike | None, n_rows: int) -> Array:
             "rng.random(len(X)), or be None for no smoothing."
         )
     return np.full(n_rows, weights)
+
+
+def hull(pieces: Array) -> tuple[float, float]:
+    """Return the least interval around ascending intervals, or NaN if there are none."""
+    return (pieces[0, 0], pieces[-1, 1]) if len(pieces) else (np.nan, np.nan)

@@ -1,4 +1,4 @@
-"""Regressions of a positive scale, exp(intercept + clues . slopes), with a ridge penalty."""
+"""Ridge regressions of a positive scale, exp(intercept + covariates . slopes)."""
 
 from collections.abc import Callable
 
@@ -15,55 +15,54 @@ QUANTILE = 0.95
 ROUNDING = 0.1
 
 
-def predict(clues: Array, coefficients: Array) -> Array:
+def predict(covariates: Array, coefficients: Array) -> Array:
     """Return the scale. The coefficients, intercept first, may differ by row."""
-    exponent = coefficients[..., 0] + (clues * coefficients[..., 1:]).sum(axis=1)
+    exponent = coefficients[..., 0] + (covariates * coefficients[..., 1:]).sum(axis=1)
     return np.asarray(np.exp(exponent.clip(-60, 60)))
 
 
-def fit_mean(clues: Array, sizes: Array, prior: Array) -> Array:
-    """Fit the mean of positive sizes by gamma regression. No clue may count against its sense."""
-    start = np.append(np.log(np.mean(sizes / predict(clues, np.append(0, prior)))), prior)
+def fit_mean(covariates: Array, sizes: Array, prior: Array) -> Array:
+    """Fit the mean of positive sizes by gamma regression. No slope may be negative."""
+    start = np.append(np.log(np.mean(sizes / predict(covariates, np.append(0, prior)))), prior)
 
     def loss(rows: slice, scale: Array) -> tuple[Array, Array]:
         ratio = sizes[rows] / scale
         return ratio + np.log(scale), 1 - ratio
 
-    return _minimise(loss, clues, start, MEAN_PENALTY, lowest_slope=0.0)
+    return _minimise(loss, covariates, start, MEAN_PENALTY, lowest_slope=0.0)
 
 
-def fit_quantile(clues: Array, ratios: Array) -> Array:
+def fit_quantile(covariates: Array, ratios: Array) -> Array:
     """Fit the upper quantile of signed ratios by the pinball loss, with its corner rounded."""
     level = max(float(np.quantile(ratios, QUANTILE)), 0.2)
-    start = np.append(np.log(level), np.zeros(clues.shape[1]))
+    start = np.append(np.log(level), np.zeros(covariates.shape[1]))
 
     def loss(rows: slice, scale: Array) -> tuple[Array, Array]:
         over = (ratios[rows] - scale) / level
         value = QUANTILE * over + ROUNDING * np.logaddexp(0, -over / ROUNDING)
         return value, (expit(-over / ROUNDING) - QUANTILE) * scale / level
 
-    return _minimise(loss, clues, start, QUANTILE_PENALTY, lowest_slope=None)
+    return _minimise(loss, covariates, start, QUANTILE_PENALTY, lowest_slope=None)
 
 
 def _minimise(
     loss: Callable[[slice, Array], tuple[Array, Array]],
-    clues: Array,
+    covariates: Array,
     start: Array,
     penalty: float,
     lowest_slope: float | None,
 ) -> Array:
     """Minimise a loss that gives each row's value, and its slope in the log of the scale."""
-    rows = slice(None, None, 1 + len(clues) // MAX_ROWS)
-    design = np.column_stack([np.ones(len(clues)), clues])[rows]
+    rows = slice(None, None, 1 + len(covariates) // MAX_ROWS)
+    design = np.column_stack([np.ones(len(covariates)), covariates])[rows]
     # Even the intercept is held a little, or with a handful of rows it could run away.
-    penalties = np.append(0.5, np.full(clues.shape[1], penalty))
+    penalties = np.append(0.5, np.full(covariates.shape[1], penalty))
 
     def objective(step: Array) -> tuple[float, Array]:
         values, slopes = loss(rows, np.exp((design @ (start + step)).clip(-60, 60)))
         pull = penalties * step
-        return (values.sum() + pull @ step / 2) / len(design), (slopes @ design + pull) / len(
-            design
-        )
+        value, gradient = values.sum() + pull @ step / 2, slopes @ design + pull
+        return value / len(design), gradient / len(design)
 
     bounds = [(None if lowest_slope is None else lowest_slope - s, None) for s in start[1:]]
     result = minimize(

@@ -1,0 +1,75 @@
+"""The stages in their order: scores, weights, correction, expected error and calibration."""
+
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, clone
+
+from combiner.abilities import RuleAbilities
+from combiner.engine.evidence import Evidence
+from combiner.engine.prediction import Prediction, Stage
+from combiner.engine.specs import build, named
+from combiner.engine.stages.calibration import Calibration
+from combiner.engine.stages.correction import Correction
+from combiner.engine.stages.expected_error import ExpectedError
+from combiner.engine.stages.reliability import Reliability
+from combiner.engine.stages.weighting import Weighting
+from combiner.rows import Rows
+from combiner.typing import Array
+
+# Where nothing else pays, this costs almost nothing and leaves the user some scores to read.
+CHEAPEST = "disagreement"
+
+
+class Chain(BaseEstimator):
+    """Fits stages in turn, each on what those before it gave on the held-out rows.
+
+    Attributes
+    ----------
+    stages_ : dict
+        The fitted stages, by the parts that they give.
+    evidence_ : Evidence
+        What they learnt from.
+    held_out_ : Prediction
+        What they gave on the evidence's rows, each without its own target.
+    """
+
+    def __init__(self, stages: list[Stage]) -> None:
+        self.stages = stages
+
+    def fit(self, evidence: Evidence) -> Self:
+        fitted: dict[str, Any] = {}
+        held_out = Prediction(evidence.reference.rows, evidence.usable, fitted)
+        for stage in map(clone, self.stages):
+            setattr(held_out, stage.gives, stage.fit_predict(evidence, held_out))
+            fitted[stage.gives] = stage
+        self.stages_, self.evidence_, self.held_out_ = fitted, evidence.kept(), held_out
+        held_out.rows = self.evidence_.reference.rows  # without what plugins have cached on them
+        return self
+
+    def predict(self, rows: Rows, usable: Array) -> Prediction:
+        return Prediction(rows, usable, self.stages_)
+
+    def stage(self, gives: str) -> Any:
+        """Return the unfitted stage that gives this part."""
+        return next(stage for stage in self.stages if stage.gives == gives)
+
+
+def make_chain(reliability: Any = "auto", rule: Any = "auto", correct_bias: Any = "auto") -> Chain:
+    """Return the chain that these parameters of `Combiner` ask for, with all names resolved."""
+    rule = build("rule", rule, ("fit", "weights"))
+    wishes = RuleAbilities.of(rule)
+    if correct_bias not in ("auto", True, False):
+        raise ValueError(f"correct_bias must be 'auto', True or False, not {correct_bias!r}.")
+    if isinstance(reliability, str) and reliability == "auto":
+        scoring = Reliability(_estimators(wishes.default_reliability), _estimators(CHEAPEST))
+    else:
+        scoring = Reliability(_estimators(reliability))
+    corrects = wishes.wants_correction if correct_bias == "auto" else correct_bias
+    correction = [Correction()] if corrects else []
+    return Chain([scoring, Weighting(rule), *correction, ExpectedError(), Calibration()])
+
+
+def _estimators(listed: Any) -> dict[str, Any]:
+    if not isinstance(listed, list | tuple):
+        listed = [] if listed is None else [listed]
+    return {name: build("reliability", spec, ("fit", "estimate")) for name, spec in named(listed)}

@@ -1,0 +1,93 @@
+"""The record that carries a prediction's parts from stage to stage."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from combiner.engine.distribution import Distribution, Spread
+from combiner.engine.evidence import Evidence
+from combiner.rows import Rows
+from combiner.scores import Scores
+from combiner.typing import Array
+
+
+class Stage(BaseEstimator):
+    """Makes one part of a prediction, from the parts before it.
+
+    Attributes
+    ----------
+    gives : str
+        The name of its part in `Prediction`.
+    """
+
+    gives: ClassVar[str]
+
+    def fit_predict(self, evidence: Evidence, held_out: "Prediction") -> Any:
+        """Learn, and return the part on the reference rows, each free of its own target."""
+        raise NotImplementedError
+
+    def predict(self, prediction: "Prediction") -> Any:
+        """Return the part on new rows."""
+        raise NotImplementedError
+
+
+@dataclass(eq=False)
+class Prediction:
+    """The parts of the prediction for some rows. A stage runs when its part is first read.
+
+    Attributes
+    ----------
+    rows : Rows
+        With each member's predictions.
+    usable : ndarray of shape (rows, members)
+        Where those were finite.
+    stages : mapping
+        The fitted stages, by the parts that they give.
+    """
+
+    rows: Rows
+    usable: Array
+    stages: Mapping[str, Any]
+
+    @cached_property
+    def scores(self) -> Scores:
+        return self._part("scores")  # type: ignore[no-any-return]
+
+    @cached_property
+    def weights(self) -> Array:
+        return np.asarray(self._part("weights"))
+
+    @cached_property
+    def blend(self) -> Array:
+        """The weighted sum of the members."""
+        return weighted(self.weights, self.rows.predictions)
+
+    @cached_property
+    def correction(self) -> Array:
+        if "correction" not in self.stages:
+            return np.zeros(len(self.rows))
+        return np.asarray(self._part("correction"))
+
+    @cached_property
+    def value(self) -> Array:
+        """What `predict` returns."""
+        return np.asarray(self.blend + self.correction)
+
+    @cached_property
+    def spread(self) -> Spread:
+        return self._part("spread")  # type: ignore[no-any-return]
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        return self._part("distribution")  # type: ignore[no-any-return]
+
+    def _part(self, name: str) -> Any:
+        return self.stages[name].predict(self)
+
+
+def weighted(weights: Array, values: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->i", weights, values))

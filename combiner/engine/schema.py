@@ -1,0 +1,227 @@
+"""The columns that a model was fitted on, and the way from any later table back to them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from combiner.columns import as_dates, as_labels, as_numbers, is_text, label
+from combiner.encoding import Encoding
+from combiner.members import Member
+from combiner.rows import take_columns, take_rows
+from combiner.text import GAPS_IN_TEXT, find_columns, loosely
+from combiner.typing import Array, Table
+
+
+class Reading(NamedTuple):
+    """A table as the members need it.
+
+    Attributes
+    ----------
+    inputs : callable
+        Returns the table in its types at fit, less the prediction columns.
+    features : ndarray
+        The shared encoding.
+    given : dict
+        The predictions that stand in the table, by member.
+    """
+
+    inputs: Callable[[], Table]
+    features: Array
+    given: dict[str, Array]
+
+
+class Schema:
+    """Each column's name, type and role. Columns are known by their positions at fit.
+
+    Attributes
+    ----------
+    template : DataFrame or ndarray
+        The table at fit, without its rows.
+    given : dict
+        The column that holds a member's predictions, by member.
+    inputs : ndarray
+        The other columns.
+    encoded : ndarray
+        The inputs that are features.
+    optional : list
+        The inputs that a later table may lack.
+    encoding : Encoding
+    levels : dict
+        The labels that each category had.
+    """
+
+    def __init__(self, X: Table, members: list[Member], left_out: Collection[int] = ()) -> None:
+        self.template = take_rows(X, slice(0)).copy()
+        self.given = given_columns(X, members)
+        self.inputs = np.setdiff1d(np.arange(X.shape[1]), list(self.given.values()))
+        self.encoded = np.setdiff1d(self.inputs, list(left_out))
+        self.optional = list(left_out)
+        self.encoding = Encoding().fit(take_columns(X, self.encoded))
+        self.levels = {
+            position: as_labels(pd.DataFrame(X).iloc[:, position])[1]
+            for position, kind in self.kinds.items()
+            if kind == "category"
+        }
+
+    @cached_property
+    def labels(self) -> list[Any]:
+        return list(pd.DataFrame(self.template).columns)
+
+    @cached_property
+    def kinds(self) -> dict[int, str]:
+        """Whether each feature is a "number", a "date" or a "category"."""
+        return dict(zip(self.encoded.tolist(), self.encoding.kinds_, strict=True))
+
+    def match(self, X: Table) -> Table:
+        """Return the columns of fit in their order: by name where both tables have names."""
+        if not (isinstance(X, pd.DataFrame) and isinstance(self.template, pd.DataFrame)):
+            return X
+        if X.columns.tolist() == self.labels:
+            return X
+        names = [str(name) for name in X.columns]
+        found = find_columns(map(str, self.labels), names, [*map(self.name, self.optional)])
+        matched = X.set_axis(names, axis=1).reindex(columns=found)
+        return matched.set_axis(self.template.columns, axis=1)
+
+    def name(self, position: int) -> str:
+        return str(self.labels[position])
+
+    def read(self, X: Table) -> Reading:
+        """Read a table whose columns have been matched."""
+        numbers = _plain_numbers(X) if self.encoding.all_numbers_ else None
+        if numbers is not None:
+            # The table itself is restored only if something asks for it.
+            return Reading(
+                lambda: take_columns(self.restore(X), self.inputs),
+                self.encoding.transform(take_columns(numbers, self.encoded)),
+                {name: numbers[:, position] for name, position in self.given.items()},
+            )
+        restored = self.restore(X)
+        table = pd.DataFrame(restored)
+        return Reading(
+            lambda: take_columns(restored, self.inputs),
+            self.encoding.transform(take_columns(restored, self.encoded)),
+            {name: as_numbers(table.iloc[:, position]) for name, position in self.given.items()},
+        )
+
+    def restore(self, X: Table) -> Table:
+        """Return each feature in the type, and each level in the spelling, that it had at fit."""
+        is_array = isinstance(self.template, np.ndarray)
+        if is_array and isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and not self.levels:
+            return X
+        table = pd.DataFrame(X).set_axis(pd.DataFrame(self.template).columns, axis=1)
+        types, unused = table.dtypes.tolist(), self.encoding.empty_
+        for (position, kind), is_unused in zip(self.kinds.items(), unused, strict=True):
+            fitted = self._types[position]
+            if kind == "category":
+                table.isetitem(position, self._as_levels(table.iloc[:, position], position))
+            elif not is_unused and types[position] != fitted:
+                table.isetitem(position, _as_values(table.iloc[:, position], kind, fitted))
+        return table.to_numpy() if is_array else table
+
+    def fill_gaps(self, inputs: Table) -> Table:
+        """Return the inputs with medians in the gaps of number columns that had none at fit."""
+        table = pd.DataFrame(inputs).copy()
+        for feature, median in self.encoding.new_gap_medians().items():
+            place = int(np.searchsorted(self.inputs, self.encoded[feature]))
+            if (column := table.iloc[:, place]).hasnans:
+                table.isetitem(place, np.nan_to_num(as_numbers(column), nan=median))
+        return table if isinstance(inputs, pd.DataFrame) else table.to_numpy()
+
+    def respell(self, labels: list[str], position: int) -> list[str]:
+        """Return each label, or the one known level that differs from it only in spelling."""
+        known, spellings = self._spellings[position]
+        matches = ([text] if text in known else spellings.get(_bare(text), []) for text in labels)
+        return [
+            found[0] if len(found) == 1 else text
+            for text, found in zip(labels, matches, strict=True)
+        ]
+
+    def _as_levels(self, column: pd.Series, position: int) -> Any:
+        fitted, (codes, labels) = self._types[position], as_labels(column)
+        levels = self.respell(labels, position)
+        if levels == labels and column.dtype == fitted and fitted != "category":
+            return column
+        if not isinstance(fitted, pd.CategoricalDtype):
+            cells = np.array([level or np.nan for level in levels], dtype=object)[codes]
+            is_string = isinstance(fitted, pd.StringDtype)
+            return pd.Series(cells, column.index, dtype=fitted if is_string else object)
+        # The categories of fit keep their codes, and new ones follow.
+        known = {label(value): value for value in fitted.categories}
+        firsts = column.iloc[np.unique(codes, return_index=True)[1]]
+        new = {text: v for text, v in zip(levels, firsts, strict=True) if text not in {"", *known}}
+        categories = pd.Index([*known.values(), *new.values()]) if new else fitted.categories
+        places = pd.Index([*known, *new]).get_indexer(pd.Index(levels))
+        return pd.Categorical.from_codes(places[codes], categories, fitted.ordered)
+
+    @cached_property
+    def _types(self) -> list[Any]:
+        return pd.DataFrame(self.template).dtypes.tolist()
+
+    @cached_property
+    def _spellings(self) -> dict[int, tuple[set[str], dict[str, list[str]]]]:
+        found = {}
+        for position, levels in self.levels.items():
+            spellings = defaultdict(list)
+            for level in levels:
+                spellings[_bare(level)].append(level)
+            found[position] = set(levels), dict(spellings)
+        return found
+
+
+def given_columns(X: Table, members: list[Member]) -> dict[str, int]:
+    """Return the position of each `Column` member's predictions, by member."""
+    return {member.name: _position(X, member) for member in members if member.column is not None}
+
+
+def _position(X: Table, member: Member) -> int:
+    key = member.column
+    if isinstance(X, pd.DataFrame):
+        if key in X.columns:
+            return int(X.columns.get_indexer(pd.Index([key]))[0])
+        found = f"X has the columns {list(X.columns[:20])}"
+    elif isinstance(key, int | np.integer) and -X.shape[1] <= key < X.shape[1]:
+        return int(key % X.shape[1])
+    else:
+        found = f"X is an array, whose columns are the positions 0 to {X.shape[1] - 1}"
+    raise ValueError(f"The member {member.name!r} reads the column {key!r}, but {found}.")
+
+
+def _plain_numbers(X: Table) -> Array | None:
+    """Convert a table of plain numbers in one step, which is most of the cost of a small call."""
+    values = X.to_numpy() if isinstance(X, pd.DataFrame) else X
+    if values.dtype.kind not in "biuf" or np.isinf(values).any():  # the slow way names the column
+        return None
+    return values.astype(float, copy=False)
+
+
+def _bare(text: str) -> str:
+    """Drop what a retyped level may lose or gain: case, spaces, and a code's leading zeros."""
+    text = "" if text.strip() in GAPS_IN_TEXT else loosely(text)
+    return text.lstrip("0") or "0" if text.isdigit() else text
+
+
+def _as_values(column: pd.Series, kind: str, fitted: Any) -> Any:
+    """Return a column of numbers or dates in its type at fit, as far as that loses nothing."""
+    if pd.api.types.is_string_dtype(fitted) and (is_text(column) or kind == "number"):
+        return column
+    values: pd.Series[Any]
+    if kind == "date":
+        is_moments = column.dtype.kind == "M"
+        dates = (
+            pd.to_datetime(column, utc=True) if is_moments else as_dates(as_numbers(column, kind))
+        )
+        zone = fitted.tz if isinstance(fitted, pd.DatetimeTZDtype) else None
+        values = pd.Series(pd.DatetimeIndex(dates).tz_convert(zone), column.index)
+    else:
+        values = pd.Series(as_numbers(column), column.index)
+        values = pd.to_timedelta(values, "D") if fitted.kind == "m" else values
+    with suppress(TypeError, ValueError, OverflowError), np.errstate(all="ignore"):
+        if (cast := values.astype(fitted)).astype(values.dtype).equals(values):
+            return cast
+    return values

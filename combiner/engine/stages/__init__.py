@@ -1,0 +1,1 @@
+"""The stages between the members' predictions and the answer. `engine.chain` runs them."""

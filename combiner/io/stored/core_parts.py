@@ -1,0 +1,75 @@
+"""What each class of the core stores in a model file."""
+
+from combiner.parts import MEMBER, Part
+
+# fmt: off
+PARTS = [
+    # The engine
+    Part("combiner", "engine.estimator:Combiner",
+         "estimators reliability rule correct_bias cv n_jobs random_state verbose pool_ chain_ "
+         "probe_rows_"),
+    Part("pool", "engine.pool:Pool", "schema members untested"),
+    Part("schema", "engine.schema:Schema",
+         "template given inputs encoded optional encoding levels"),
+    Part("chain", "engine.chain:Chain", "stages stages_ evidence_ held_out_"),
+    Part("evidence", "engine.evidence:Evidence", "reference usable positions fold_fits"),
+    Part("prediction", "engine.prediction:Prediction",
+         "rows usable stages scores weights correction spread"),
+    Part("spread", "engine.distribution:Spread", "expected below above by_member"),
+    # The stages
+    Part("reliability", "engine.stages.reliability:Reliability",
+         "estimators fallback scorers_ outputs_ panel_"),
+    Part("scorer", "engine.stages.reliability:Scorer", "name estimator"),
+    Part("weighting", "engine.stages.weighting:Weighting",
+         "rule rule_ global_weights_ constant_blend_"),
+    Part("correction", "engine.stages.correction:Correction",
+         "penalties threshold fading shares_ box_ whitening_ coefficients_ trees_"),
+    Part("expected_error", "engine.stages.expected_error:ExpectedError",
+         "floor skew_share box_ by_context_ by_place_ index_ reach_ typical_ mean_ below_ above_"),
+    Part("calibration", "engine.stages.calibration:Calibration", "scores_"),
+    # What plugins use
+    Part("column", "members:Column", "key"),
+    Part("member", "members:Member", MEMBER),
+    Part("encoding", "encoding:Encoding",
+         "names_ kinds_ all_numbers_ empty_ as_text_ gap_columns_ fill_ centre_ scale_ cycles_ "
+         "levels_"),
+    Part("sample", "rows:Sample", "X features y sample_weight _indexes"),
+    Part("reference", "evidence:Reference",
+         "X features y sample_weight _indexes predictions members training folds groups parts "
+         "times seed n_jobs verbose"),
+    Part("scores", "scores:Scores", "outputs panel predictions signed readings"),
+    Part("panel", "panel:Panel",
+         "max_members members_ global_weights_ centre_ scale_ score_scales_"),
+    Part("bounding_box", "kernels.bounding_box:BoundingBox", "middle width"),
+    Part("neighbours", "kernels.neighbours:Neighbours", "points metric"),
+    Part("trees", "kernels.trees:Trees", "roots feature threshold child depths values width"),
+    # The conformal predictors
+    Part("examples", "conformal.bags:Examples", "measure X y"),
+    Part("calibration_scores", "conformal.calibration:CalibrationScores", "scores groups"),
+    Part("difficulty", "conformal.difficulty:Difficulty", "scorer lowest typical power offset"),
+    Part("nearest_neighbour_measure", "conformal.class_measures:NearestNeighbourMeasure",
+         "points_ labels_ nearest_"),
+    Part("network_measure", "conformal.class_measures:NetworkMeasure",
+         "classifier gamma classifier_ classes_"),
+    Part("posterior_measure", "conformal.class_measures:PosteriorMeasure",
+         "classifier classifier_ classes_"),
+    Part("posterior_tail_measure", "conformal.regression_measures:PosteriorTailMeasure",
+         "regressor random_state pool_"),
+    Part("residual_measure", "conformal.regression_measures:ResidualMeasure",
+         "regressor distance reliability offset refit cv random_state difficulty_ ridge_ "
+         "training_ pool_"),
+    Part("conformal_classifier", "conformal.classifier:ConformalClassifier",
+         "measure inductive calibration_size deleted max_fits random_state classes_ measure_ "
+         "examples_ calibration_"),
+    Part("full_conformal_regressor", "conformal.full:FullConformalRegressor",
+         "estimator distance deleted measure grid max_fits random_state examples_ measure_"),
+    Part("inductive_conformal_regressor", "conformal.inductive:InductiveConformalRegressor",
+         "estimator reliability offset distance refit measure calibration_size cv grid max_fits "
+         "random_state measure_ calibration_ targets_range_"),
+    Part("ridge_conformal_regressor", "conformal.ridge.regressor:RidgeConformalRegressor",
+         "alpha fit_intercept deleted two_tailed solution_"),
+    Part("ridge_solution", "conformal.ridge.solution:RidgeSolution",
+         "alpha fit_intercept x_offset y_offset design targets root coef residuals leverages "
+         "n_solved tolerance"),
+]
+# fmt: on
