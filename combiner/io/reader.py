@@ -4,24 +4,25 @@ A table is gone through twice. The first pass surveys its cells and settles each
 conventions; the second converts them. So a row's values never depend on the batch it falls in.
 """
 
+import gzip
 import os
+import sys
+import tempfile
 import warnings
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import BinaryIO
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast
 
 import pandas as pd
 import pyarrow as pa
 
-from combiner.io.tables.column_types import DATE, NUMBER, TEXT, ColumnType, infer_kind
-from combiner.io.tables.conventions import Conventions
+from combiner.io.tables.column_types import DATE, NUMBER, TEXT, ColumnType, settle_types
 from combiner.io.tables.convert import convert
-from combiner.io.tables.grid import Batch, Grid
+from combiner.io.tables.grid import Batch, Grid, data_rows
 from combiner.io.tables.names import find_listed, name_columns
-from combiner.io.tables.options import MAX_CELLS, ReadingOptions
-from combiner.io.tables.rows import data_rows
-from combiner.io.tables.source import open_bytes, peek
+from combiner.io.tables.options import MAX_CELLS, ReadingOptions, check_size
 from combiner.io.tables.survey import Survey
 
 _Parsed = dict[str, "pa.Array | None"]  # The columns of a batch that the survey read as numbers.
@@ -33,7 +34,7 @@ def read_table(path: str | os.PathLike[str], options: ReadingOptions | None = No
     Parameters
     ----------
     path : path-like
-        CSV or a relative, xlsx or Parquet, possibly gzipped; "-" is standard input.
+        CSV or a relative, ARFF, xlsx or Parquet, possibly gzipped; "-" is standard input.
     options : ReadingOptions, optional
         Whatever should not be found from the file.
 
@@ -57,15 +58,48 @@ def open_table(
     `path` and `options` are as in `read_table`; `expected` names help to find the header.
     """
     options = options or ReadingOptions()
-    with open_bytes(path) as stream:
+    with _open_bytes(path) as stream, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # On styles and other unread parts.
         with _damage_refused():
             grid = _open_grid(stream, options, expected)
         yield TableReader(grid, options)
 
 
+@contextmanager
+def _open_bytes(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Open a file, or standard input for "-", as a seekable stream with gzip undone."""
+    with ExitStack() as stack:
+        stream = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+        if path == "-" or not stream.seekable():
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            copy.writelines(_limited(stream))
+            stream = copy
+        check_size(stream.seek(0, os.SEEK_END))
+        if _signature(stream).startswith(b"\x1f\x8b"):
+            stream = cast(BinaryIO, stack.enter_context(gzip.GzipFile(fileobj=stream, mode="rb")))
+            with _damage_refused("gzip file"):  # Before any of it is parsed.
+                deque(_limited(stream), maxlen=0)
+        yield stream
+
+
+def _limited(stream: BinaryIO) -> Iterator[bytes]:
+    """Yield the rest of a stream, refusing it as soon as it passes the limit on size."""
+    size = 0
+    while block := stream.read(2**16):
+        check_size(size := size + len(block))
+        yield block
+
+
+def _signature(stream: BinaryIO) -> bytes:
+    stream.seek(0)
+    signature = stream.read(4)
+    stream.seek(0)
+    return signature
+
+
 def _open_grid(stream: BinaryIO, options: ReadingOptions, expected: Collection[str]) -> Grid:
     # Each format's library is imported only for its own files.
-    signature = peek(stream, 4)
+    signature = _signature(stream)
     if signature == b"PK\x03\x04":
         from combiner.io.tables.workbook import open_workbook
 
@@ -82,13 +116,13 @@ def _open_grid(stream: BinaryIO, options: ReadingOptions, expected: Collection[s
 
 
 @contextmanager
-def _damage_refused() -> Iterator[None]:
+def _damage_refused(what: str = "file") -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The libraries raise all kinds; our refusals are plain ValueErrors.
         if type(error) is ValueError or isinstance(error, MemoryError | ImportError | Warning):
             raise
-        raise ValueError(f"The file is damaged or cut off ({error}).") from error
+        raise ValueError(f"The {what} is damaged or cut off ({error}).") from error
 
 
 class TableReader:
@@ -154,7 +188,10 @@ class TableReader:
             for survey in surveys.values()
             if survey.name in known or survey.name not in self.unnamed or not survey.is_empty()
         ]
-        self.types = self._settle(used, known)
+        options = self.options
+        lists = {TEXT: options.text, NUMBER: options.numeric, DATE: options.dates}
+        asked = {name: kind for kind in lists for name in find_listed(lists[kind], self.names)}
+        self.types = settle_types(used, asked, known, options, self.grid.separator)
 
     def describe(self) -> str:
         """Say in one line what was read, and how."""
@@ -175,30 +212,9 @@ class TableReader:
             phrases.append(f"{self.grid.layout.skipped} row(s) of titles or units skipped")
         return f"{self.n_rows:,} rows, {len(self.types):,} columns ({counts}); {', '.join(phrases)}"
 
-    def _settle(
-        self, surveys: list[Survey], known: Mapping[str, ColumnType]
-    ) -> dict[str, ColumnType]:
-        options = self.options
-        asked = {TEXT: options.text, NUMBER: options.numeric, DATE: options.dates}
-        forced = {name: kind for kind in asked for name in find_listed(asked[kind], self.names)}
-        forced |= {name: column.kind for name, column in known.items()}
-        kinds = {survey.name: forced.get(survey.name) or infer_kind(survey) for survey in surveys}
-        valued = [survey for survey in surveys if kinds[survey.name] != TEXT]
-        conventions = Conventions(valued, self.grid.separator, options.decimal, options.date_order)
-        types = dict.fromkeys(kinds, ColumnType(TEXT))
-        for survey in valued:
-            settle = (
-                conventions.date_type if kinds[survey.name] == DATE else conventions.number_type
-            )
-            types[survey.name] = settle(survey, known.get(survey.name))
-            if survey.infinite:
-                warnings.warn(f"{survey.infinite} is not finite, so it is missing.", stacklevel=3)
-        return types
-
     def _batches(self, notes: bool) -> Iterator[Batch]:
         with _damage_refused():
-            batches = self.grid.batches()
-            yield from batches if self.grid.is_typed else data_rows(batches, notes)
+            yield from self.grid.batches() if self.grid.is_typed else data_rows(self.grid, notes)
 
     def _convert(self, batch: Batch, parsed: _Parsed) -> pd.DataFrame:
         values = {}

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from combiner.atomic import atomic_path
-from combiner.io.tables.numbers import split_number
+from combiner.io.tables.cells import split_number
 from combiner.text import visible
 
 MAX_SHEET_ROWS = 2**20 - 1

@@ -4,12 +4,16 @@
 
 import gzip
 import io
+import uuid
+import warnings
 import zipfile
 from datetime import datetime
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 from combiner.io import reader
@@ -27,6 +31,19 @@ EXPECTED = pd.DataFrame(
 )
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 HEADER, BODY = CLEAN.split("\n", 1)
+ARFF = """% Flats, and what's asked for them
+@RELATION flats
+
+@attribute city {München, Köln, Düsseldorf}
+@ATTRIBUTE 'size'\tNUMERIC % in m²
+@attribute "price" real
+@data
+'München', 1.5, 10
+% It's a comment, with commas, too
+"Köln",-2.25,20 % and another
+Düsseldorf,?,30
+Köln,4.5,40
+"""
 ROWS = [list(EXPECTED), *EXPECTED.astype(object).where(EXPECTED.notna(), None).to_numpy().tolist()]
 
 
@@ -78,6 +95,8 @@ SAVED = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator below the header": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "trailing separator once": CLEAN.replace("20\n", "20,\n"),
+    "arff": ARFF,
+    "arff with a long header": ARFF.replace("@data", "%\n" * 99 + "@data").replace("\n", "\r\n"),
     "no last line end": CLEAN.rstrip(),
     "gzip": gzip.compress(GERMAN.encode("cp1252")),
     "parquet": EXPECTED.set_axis([7, 3, 1, 2]).astype({"city": "category"}).to_parquet(),
@@ -99,6 +118,34 @@ def test_cyrillic(read, encoding):
     table = read(text.encode(encoding))
     assert list(table) == ["Город", "Площадь, м2", "Цена, руб"]
     assert table.iloc[1].tolist() == ["Тверь", 2.5, 8.5]
+
+
+@pytest.mark.parametrize("n_rows", [3, 400])
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        *[(name, "{}") for name in ["price (€)", "size µm", "temp °C", "cost £", "µg at °C in €"]],
+        *[("value", cell) for cell in ["{} €", "£{}", "{}°", "{} °C", "{} µm"]],
+    ],
+)
+def test_a_lone_symbol_in_windows_1252(read, name, cell, n_rows):
+    cells = [cell.format(row) for row in range(n_rows)]
+    text = f"{name};y\r\n" + "".join(f"{cell};1,5\r\n" for cell in cells)
+    assert read(text.encode("cp1252"), text=(name,))[name].tolist() == cells
+
+
+@pytest.mark.parametrize(
+    ("encoding", "towns"),
+    [
+        ("cp1250", ["Plzeň", "Třebíč", "Děčín"]),
+        ("cp1252", ["Århus", "Tromsø", "Malmö"]),
+        ("cp1253", ["Αθήνα", "Πάτρα", "Λάρισα"]),
+        ("cp932", ["東京", "大阪", "さいたま"]),
+    ],
+)
+def test_other_code_pages(read, encoding, towns):
+    text = "town,y\n" + "".join(f"{town},1\n" for town in towns)
+    assert read(text.encode(encoding))["town"].tolist() == towns
 
 
 def test_repeated_categories_do_not_mislead_the_choice_of_code_page(read):
@@ -125,6 +172,26 @@ def test_the_first_accent_may_come_late(read, encoding):
 )
 def test_one_column(read, text, values):
     assert read(text).to_dict("list") == {text.split("\n")[0]: values}
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("flat name\tprice\nFlat 12\t1.5\nFlat 13\t2.5\n", ["Flat 12", 1.5]),
+        ("flat name,price\nFlat 12,5\nFlat 13,6\n", ["Flat 12", 5]),
+        ("tags,x,y\na;b,1.5,2\nc;d,2.5,3\n", ["a;b", 1.5, 2]),
+        ("tags x y\na|b 1,5 2\nc|d 2,5 3\n", ["a|b", 1.5, 2]),
+        ('1.5   8\t"red car"\n2.5   6\t"van"\n', [1.5, 8, "red car"]),
+        ('x, note\n1, say "hi"\n2, "a, b"\n', [1, 'say "hi"']),
+    ],
+)
+def test_other_marks_in_every_row_are_not_taken_for_the_separator(read, text, first):
+    assert read(text).iloc[0].tolist() == first
+
+
+def test_arff_quotes(read):
+    text = "@relation r\n@attribute 'a b' string\n@attribute y real\n@data\n'it\\'s 5%, \"x\"',1\n"
+    assert read(text).to_dict("list") == {"a b": ['it\'s 5%, "x"'], "y": [1]}
 
 
 @pytest.mark.parametrize("first", ["a,1.5,2bbl", "a,?,2bbl", "a,1.5,mpfi"])
@@ -161,6 +228,25 @@ def test_repeated_names_are_numbered(read):
         assert list(read("x,x,\n1,2,3\n")) == ["x", "x (2)", "3"]
 
 
+def test_many_repeated_names_get_one_note(read):
+    with pytest.warns(UserWarning, match="'a' is repeated, as are 'b', 'c'") as notes:
+        table = read(workbook(data=[list("abc") * 3, range(9)]))
+    assert len(notes) == 1
+    assert list(table)[::3] == ["a", "a (2)", "a (3)"]
+
+
+def test_no_warning_of_the_workbook_library_gets_out(read):
+    extension = b'<extLst><ext uri="{CCE6A557-97BC-4b89-ADB6-D9C93CAAB3DF}"/></extLst></worksheet>'
+    plain = zipfile.ZipFile(io.BytesIO(SAVED["xlsx"]))
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as extended:
+        for name in plain.namelist():
+            extended.writestr(name, plain.read(name).replace(b"</worksheet>", extension))
+    with pytest.warns(UserWarning, match="extension"):
+        openpyxl.load_workbook(file)
+    with warnings.catch_warnings(action="error"):
+        pd.testing.assert_frame_equal(read(file.getvalue()), EXPECTED)
+
+
 def test_a_row_of_totals_is_skipped_with_a_note(read):
     with pytest.warns(UserWarning, match="Row 6 holds totals"):
         pd.testing.assert_frame_equal(read(CLEAN + "Total,3.75,100\n"), EXPECTED)
@@ -193,6 +279,33 @@ def test_parquet_keeps_its_types(read):
     assert table.iloc[1].isna().tolist() == [False, False, True, True]
 
 
+def parquet(**columns):
+    pyarrow.parquet.write_table(pa.table(columns), file := io.BytesIO())
+    return file.getvalue()
+
+
+def test_parquet_identifiers_and_bytes_are_text(read):
+    key = uuid.UUID(int=2**127 + 255)
+    keys = pa.array([key.bytes, None], pa.binary(16))
+    columns = {
+        "key": keys.cast(pa.uuid()) if hasattr(pa, "uuid") else keys,
+        "old text": pa.array(["Köln".encode(), None]),
+        "blob": pa.array([b"\xff", None], pa.large_binary()),
+        "digest": pa.array([b"a\xfe", None], pa.binary(2)),
+    }
+    table = read(parquet(**columns))
+    assert table.iloc[0].tolist() == [str(key), "Köln", "\\xff", "a\\xfe"]
+    assert table.iloc[1].isna().all()
+
+
+def test_parquet_columns_of_several_values_are_left_out_with_a_note(read):
+    spans = pa.array(pd.interval_range(0, 1).array)
+    interval = pa.array([b"\xff" * 12], pa.binary(12))
+    with pytest.warns(UserWarning, match="Left out.*'wait', 'span', 'tags', 'place'"):
+        table = read(parquet(wait=interval, span=spans, tags=[[1]], place=[{"x": 1}], y=[1.5]))
+    assert table.to_dict("list") == {"y": [1.5]}
+
+
 def archive():
     with zipfile.ZipFile(file := io.BytesIO(), "w") as zipped:
         zipped.writestr("table.csv", CLEAN)
@@ -205,6 +318,11 @@ REFUSED = {
     "Row 3 has 2 cell": CLEAN.replace("-2.25,", ""),
     "Row 3 has 4 cell": CLEAN.replace("-2.25,", "-2,25,"),
     "Row 72 opens a quote": "a,b\n" + "1,x\n" * 70 + '2,"y\n3,z\n',
+    "Row 8 repeats the header": f"North,,\n{CLEAN}South,,\n{CLEAN}",
+    "Row 6 repeats the header": workbook(data=ROWS + ROWS),
+    "Row 6 has 1 cell.*delete it if it is a title": f"{CLEAN}South\n{CLEAN}",
+    "ARFF file is sparse": ARFF.split("@data")[0] + "@data\n{1 1.5, 2 10}\n",
+    "ARFF file lacks": ARFF.split("@data")[0],
     "gzip file is damaged": SAVED["gzip"][:-9],
     "damaged or cut off.*zip": SAVED["xlsx"][:-99],
     "damaged or cut off.*Parquet": SAVED["parquet"][:-99],

@@ -1,5 +1,8 @@
 """Quick operations on a whole column of text cells."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,6 +26,13 @@ def as_text(cells: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(cells.type):
         text = pc.replace_substring_regex(text, r"( 00:00:00(\.0+)?|\.0+)$", "")
     return text.fill_null("") if text.null_count else text
+
+
+def each_distinct(cells: pa.Array, function: Callable[[Any], Any], target: pa.DataType) -> pa.Array:
+    """Apply a function to a column, calling it once for each distinct cell."""
+    distinct = cells.dictionary_encode()
+    values = [function(cell) for cell in distinct.dictionary.to_pylist()]
+    return pa.array(values, target).take(distinct.indices)
 
 
 def shapes(cells: pa.Array) -> pa.DictionaryArray:

@@ -5,10 +5,8 @@ import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from combiner.io.tables.cells import Kind, look_of, trim
-from combiner.io.tables.names import check_width
-from combiner.io.tables.numbers import Marks, is_symbol
-from combiner.io.tables.options import ReadingOptions
+from combiner.io.tables.cells import Kind, Marks, is_symbol, look_of, trim
+from combiner.io.tables.options import ReadingOptions, check_width
 from combiner.text import loosely
 
 Rows = Sequence[Sequence[str]]

@@ -6,35 +6,29 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from combiner.io.tables.cells import trim
-from combiner.limits import MAX_COLUMNS
-from combiner.text import find_columns, loosely
-
-
-def check_width(width: int) -> None:
-    """Refuse a table of more than `MAX_COLUMNS`."""
-    if width > MAX_COLUMNS:
-        raise ValueError(
-            f"The table has {width:,} columns, and the limit is {MAX_COLUMNS:,}. Remove some."
-        )
+from combiner.text import find_columns, listed, loosely
 
 
 def name_columns(header: Sequence[str]) -> list[str]:
     """Tidy a header: an empty name becomes the position, and a repeated one gets a number."""
-    names = [unicodedata.normalize("NFC", " ".join(trim(cell).split())) for cell in header]
-    taken = set(names)
+    tidied = [unicodedata.normalize("NFC", " ".join(trim(cell).split())) for cell in header]
+    names, taken = [], set(tidied)
     seen: Counter[str] = Counter()
-    for position, name in enumerate(names):
-        if name and not seen[name]:
-            seen[name] = 1
-            continue
-        stem = new = name or str(position + 1)
-        while new in taken:
+    for position, name in enumerate(tidied, start=1):
+        stem = new = name or str(position)
+        while new in taken and (seen[stem] or not name):
             seen[stem] += 1
             new = f"{stem} ({seen[stem]})"
-        if name:
-            warnings.warn(f"Column {name!r} is repeated; this one is named {new!r}.", stacklevel=2)
-        names[position] = new
+        seen[name] = seen[name] or 1
+        names.append(new)
         taken.add(new)
+    if repeated := [name for name, count in Counter(tidied).items() if name and count > 1]:
+        example = names[tidied.index(repeated[0], tidied.index(repeated[0]) + 1)]
+        more = f", as are {listed(repeated[1:], 3)}" if repeated[1:] else ""
+        warnings.warn(
+            f"Column {repeated[0]!r} is repeated{more}. Each repeat is numbered, like {example!r}.",
+            stacklevel=2,
+        )
     return names
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from combiner.limits import MAX_COLUMNS
+
 MAX_BYTES = 4 * 2**30  # After decompression.
 MAX_LINE_CHARACTERS = 2**20
 MAX_CELLS = 250_000_000  # Of a table held whole; one that is streamed may have more.
@@ -49,4 +51,12 @@ def check_size(size: int) -> None:
         raise ValueError(
             f"The table is larger than the limit of {MAX_BYTES / 2**30:g} GiB after "
             "decompression. Split it, or take a sample of its rows."
+        )
+
+
+def check_width(width: int) -> None:
+    """Refuse a table of more than `MAX_COLUMNS`."""
+    if width > MAX_COLUMNS:
+        raise ValueError(
+            f"The table has {width:,} columns, and the limit is {MAX_COLUMNS:,}. Remove some."
         )

@@ -1,5 +1,7 @@
 """Parquet files."""
 
+import uuid
+import warnings
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -8,10 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from combiner.io.tables.arrays import each_distinct
 from combiner.io.tables.grid import Batch, Grid, rows_per_batch
 from combiner.io.tables.layout import Layout
-from combiner.io.tables.names import check_width
-from combiner.io.tables.options import check_size
+from combiner.io.tables.options import check_size, check_width
+from combiner.text import listed
+
+_UUID, _INTERVAL = pa.binary(16), pa.binary(12)  # As Parquet stores them.
 
 
 def open_parquet(stream: BinaryIO) -> Grid:
@@ -21,12 +26,16 @@ def open_parquet(stream: BinaryIO) -> Grid:
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     check_size(sum(group.total_byte_size for group in groups))
     check_size(metadata.num_rows * metadata.num_columns)  # Constant columns take no stored bytes.
-    schema = metadata.schema.to_arrow_schema()
-    names = [name for name in schema.names if not name.startswith("__index_level_")]
-    if not names:
-        raise ValueError("The table is empty.")
     # Repeated text stays a dictionary until its full size is known.
     file = pyarrow.parquet.ParquetFile(stream, read_dictionary=list(range(metadata.num_columns)))
+    fields = [field for field in file.schema_arrow if not field.name.startswith("__index_level_")]
+    names = [field.name for field in fields if not _is_compound(field.type)]
+    if compound := [field.name for field in fields if _is_compound(field.type)]:
+        warnings.warn(
+            f"Left out, as lists, records or intervals: {listed(compound)}.", stacklevel=2
+        )
+    if not names:
+        raise ValueError("The table is empty.")
 
     def batches() -> Iterator[Batch]:
         first, size = 1, 0
@@ -47,17 +56,29 @@ def _unpacked_size(cells: pa.Array) -> int:
     return 0
 
 
+def _is_compound(kind: pa.DataType) -> bool:
+    """Say whether a cell holds several values, and so cannot be a feature."""
+    stored = getattr(kind, "storage_type", kind)
+    return bool(pa.types.is_nested(stored) or stored == _INTERVAL)
+
+
 def _plain(cells: pa.Array) -> pa.Array:
-    """Bring any column to numbers, moments or text."""
+    """Bring a column to numbers, moments or text."""
+    if isinstance(cells, pa.ExtensionArray):
+        cells = cells.storage
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return cells.cast(pa.timestamp("us"), safe=False)
     if pa.types.is_duration(cells.type):
         return pc.divide(cells.cast(pa.duration("us"), safe=False).cast(pa.int64()), 1e6)
-    if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
-        cells = pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()])
     numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
     if any(test(cells.type) for test in numeric):
         return cells
+    if cells.type == _UUID:
+        cells = each_distinct(cells, lambda cell: str(uuid.UUID(bytes=cell)), pa.string())
+    elif "binary" in str(cells.type):  # Older writers store text so, too.
+        cells = each_distinct(
+            cells, lambda cell: cell.decode(errors="backslashreplace"), pa.string()
+        )
     return cells.cast(pa.string()).fill_null("")

@@ -10,9 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from combiner.io.tables.arrays import shapes, swap_marks, without_empty
-from combiner.io.tables.cells import Kind, Look, look_of, trim
+from combiner.io.tables.cells import Kind, Look, Marks, look_of, trim
 from combiner.io.tables.dates import DAY_FIRST, MONTH_FIRST
-from combiner.io.tables.numbers import Marks
 from combiner.typing import Array
 
 # Numbers and dates never take this many shapes, so the rarer ones of a batch are free text.
@@ -30,13 +29,15 @@ class Cell(NamedTuple):
         shown = self.text if len(self.text) <= 40 else self.text[:37] + "..."
         return f"{shown!r} in row {self.row} of column {self.column!r}"
 
-    def refusal(self, kind: str) -> ValueError:
+    def refusal(self, kind: str, may_be_text: bool) -> ValueError:
         """Return the error for a cell that should be a number or a date."""
-        cure = f", or fit with --text {self.column!r}" if kind == "date" else ""
-        return ValueError(f"{self} is not a {kind}. Correct or empty the cell{cure}.")
+        cure = f", or fit with --text {self.column!r} to read the column as categories"
+        return ValueError(
+            f"{self} is not a {kind}. Correct or empty the cell{cure if may_be_text else ''}."
+        )
 
 
-@dataclass
+@dataclass(eq=False)
 class Survey:
     """The cells of one column that have been seen so far."""
 

@@ -8,10 +8,11 @@ from datetime import datetime
 from itertools import islice
 from typing import Any, BinaryIO
 
+import numpy as np
 import openpyxl
 import pyarrow as pa
 
-from combiner.io.tables.grid import SAMPLE_ROWS, Batch, Grid, batch_rows
+from combiner.io.tables.grid import SAMPLE_ROWS, Batch, Grid, keeps_ragged_row, rows_per_batch
 from combiner.io.tables.layout import find_layout
 from combiner.io.tables.options import ReadingOptions, check_size
 from combiner.text import listed, loosely
@@ -23,18 +24,23 @@ _UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f>[^<]*</f>(<v ?/>|<v></
 def open_workbook(stream: BinaryIO, options: ReadingOptions, expected: Collection[str]) -> Grid:
     """Open one sheet of an xlsx file."""
     _check_archive(zipfile.ZipFile(stream))
-    with warnings.catch_warnings(action="ignore"):  # They are about styles.
-        book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+    book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
     sheet = _choose_sheet(book.worksheets, options.sheet)
     head = list(islice(_rows(sheet), (options.skip_rows or 0) + SAMPLE_ROWS))
     width = max(map(len, head), default=0)
     sample = [[_spell(cell) for cell in row] + [""] * (width - len(row)) for row in head]
     layout = find_layout(sample, options, expected)
 
+    def data() -> Iterator[tuple[int, list[Any]]]:
+        for number, row in islice(enumerate(_rows(sheet), start=1), layout.start, None):
+            if row and (len(row) <= layout.width or keeps_ragged_row(row, number, layout.width)):
+                yield number, row[: layout.width] + [""] * (layout.width - len(row))
+
     def batches() -> Iterator[Batch]:
-        rows = islice(enumerate(_rows(sheet), start=1), layout.start, None)
-        padded = ((number, row + [""] * (width - len(row))) for number, row in rows if row)
-        return batch_rows(padded, layout.width, _to_array)
+        numbered = data()
+        while chunk := list(islice(numbered, rows_per_batch(layout.width))):
+            numbers, rows = zip(*chunk, strict=True)
+            yield Batch(np.array(numbers), [*map(_to_array, zip(*rows, strict=True))])
 
     among = f" of {len(book.worksheets)}" if len(book.worksheets) > 1 else ""
     return Grid(layout, batches, [f"sheet {sheet.title!r}{among}"])
