@@ -76,6 +76,7 @@ SAVED = {
     "runs of spaces": CLEAN.replace(",,", ",?,").replace(",", "   ").replace("   10", "\t10"),
     "padded": CLEAN.replace(",", ", "),
     "padded quotes": CLEAN.replace(",1.5", ', "1.5"'),
+    "indented quotes": CLEAN.replace("Köln", ' "Köln"'),
     "decimal commas": GERMAN,
     "quoted decimal commas": '"' + GERMAN.replace(";", '","').replace("\n", '"\n"')[:-1],
     "byte-order mark": CLEAN.encode("utf-8-sig"),
@@ -137,7 +138,8 @@ def test_a_lone_symbol_in_windows_1252(read, name, cell, n_rows):
 @pytest.mark.parametrize(
     ("encoding", "towns"),
     [
-        ("cp1250", ["Plzeň", "Třebíč", "Děčín"]),
+        ("cp1250", ["Plzeň", "Třebíč", "Děčín", "Ústí", "Příbram", "Kroměříž"]),
+        ("mac-roman", ["Köln", "München", "Düsseldorf"]),
         ("cp1252", ["Århus", "Tromsø", "Malmö"]),
         ("cp1253", ["Αθήνα", "Πάτρα", "Λάρισα"]),
         ("cp932", ["東京", "大阪", "さいたま"]),

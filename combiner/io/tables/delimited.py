@@ -150,9 +150,9 @@ def _without_padding(block: str, separator: str) -> str:
         parts = re.split(rf"(?<!\S)({QUOTED})", block.lstrip(" \t"))
         parts[::2] = [_SPARE_BLANKS.sub("", part.replace("\t", " ")) for part in parts[::2]]
         return "".join(parts)
-    mark = re.escape(separator)
-    if '"' in block and re.search(f'{mark} +"', block):
-        return "".join(re.split(rf"(?<![^{mark}\r\n]) *({QUOTED})", block))
+    cell_start = rf"(?<![^{re.escape(separator)}\r\n])"
+    if ' "' in block and re.search(f'{cell_start} +"', block):
+        return "".join(re.split(f"{cell_start} *({QUOTED})", block))
     return block
 
 

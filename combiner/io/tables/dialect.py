@@ -17,7 +17,7 @@ QUOTED = r'"[^"]*+(?:""[^"]*+)*+"?'  # A cell in quotes, which the end of the te
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp866", "koi8-r"),
-    *("cp874", "cp932", "cp950", "euc-kr", "gb18030"),
+    *("cp874", "cp932", "cp950", "euc-kr", "gb18030", "mac-roman"),
 )
 _SAMPLE_BYTES = 2**17
 _COMMA_OUTSIDE_NUMBER = r"\D,|,\D"
