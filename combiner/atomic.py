@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 
 @contextmanager
@@ -18,17 +19,26 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     ----------
     path : path-like
         The file to write. A symbolic link is followed, and an old file's permissions are kept.
+        What an open stream such as /dev/stdout leads to is added to, and never replaced.
 
     Yields
     ------
     Path
-        An empty sibling of `path` with the same extension, for writers that go by it.
+        An empty file with the extension of `path`, for writers that go by it.
     """
     if Path(path).is_dir():
         raise IsADirectoryError(f"{path} is a folder; name a file to write.")
     if Path(path).exists() and not Path(path).is_file():
         # A device or a pipe, such as /dev/null, must be written to and never replaced.
         yield Path(path)
+        return
+    if (descriptor := named_descriptor(path)) is not None:
+        with TemporaryDirectory() as folder:
+            (draft := Path(folder, f"draft{Path(path).suffix}")).touch()
+            yield draft
+            # Opening the path anew would empty the file, even if the shell opened it with >>.
+            with draft.open("rb") as source, open(descriptor, "wb", closefd=False) as sink:
+                shutil.copyfileobj(source, sink)
         return
     target = Path(path).resolve()
     if not target.parent.is_dir():
@@ -44,3 +54,15 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def named_descriptor(path: str | os.PathLike[str]) -> int | None:
+    """Return the open file descriptor that a path such as /dev/stdout or /dev/fd/3 stands for."""
+    step = Path(path)
+    while step.exists():  # A loop of links does not.
+        if step.parent.resolve() == Path("/dev/fd").resolve():
+            return int(step.name)
+        if not step.is_symlink():
+            break
+        step = step.parent / step.readlink()
+    return None

@@ -39,3 +39,19 @@ def test_a_pipe_is_never_replaced(tmp_path):
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(FileNotFoundError, match="folder"), atomic_path(tmp_path / "no" / "a.csv"):
         pass
+
+
+@pytest.mark.parametrize("through_link", [False, True])
+def test_an_open_stream_is_added_to_completely_or_not_at_all(tmp_path, through_link):
+    (log := tmp_path / "log").write_text("old ")
+    with log.open("a") as stream:
+        path = f"/dev/fd/{stream.fileno()}"
+        if through_link:
+            (tmp_path / "link").symlink_to(path)
+            path = tmp_path / "link"
+        with pytest.raises(KeyboardInterrupt), atomic_path(path) as temporary:
+            temporary.write_text("ha")
+            raise KeyboardInterrupt
+        with atomic_path(path) as temporary:
+            temporary.write_text("new")
+    assert log.read_text() == "old new"

@@ -3,6 +3,9 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
+from combiner.atomic import named_descriptor
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
@@ -14,12 +17,34 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -
             continue
         if any(is_same_file(name, other) for other in taken):
             raise ValueError(f"{name} is also an input or another output. Choose another name.")
+        taken.append(name)
+        if named_descriptor(name) is not None:  # It is open already.
+            continue
         folder = path.resolve().parent
         if not folder.is_dir():
             raise ValueError(f"Cannot write {name}: its folder does not exist.")
         if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
             raise ValueError(f"Cannot write {name}: permission is denied.")
-        taken.append(name)
+
+
+def check_model_output(name: str) -> None:
+    """Refuse to write a model over anything but a model file or an empty file."""
+    path = Path(name)
+    would_erase = path.is_file() and path.stat().st_size and named_descriptor(name) is None
+    if would_erase and not _is_model_file(path):
+        raise ValueError(
+            f"{name} exists and is not a model file. Choose another name after -o, or delete it."
+        )
+
+
+def _is_model_file(path: Path) -> bool:
+    from combiner.io.stored.archive import MANIFEST, RECORDS
+
+    try:
+        with ZipFile(path) as archive:
+            return {MANIFEST, RECORDS} <= set(archive.namelist())
+    except BadZipFile:
+        return False
 
 
 def is_same_file(first: str, second: str) -> bool:
