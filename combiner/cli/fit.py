@@ -10,7 +10,7 @@ from combiner.cli.options import (
     reading_options,
     training_options,
 )
-from combiner.cli.paths import check_outputs, is_same_file
+from combiner.cli.paths import check_model_output, check_outputs, is_same_file
 from combiner.cli.terminal import note, print_table
 from combiner.io.tables.options import ReadingOptions
 
@@ -52,6 +52,7 @@ def fit(
     if output == "-":
         raise ValueError("A model cannot go to standard output. Name a file after -o.")
     check_outputs([output, report], [table, calibrate, *plugin, *split_specs(training.models)])
+    check_model_output(output)
     if calibrate and is_same_file(table, calibrate):
         raise ValueError("--calibrate needs rows that the model is not fitted on.")
     settings = combiner_settings(training)
