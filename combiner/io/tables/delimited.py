@@ -81,7 +81,7 @@ def _split(blocks: Iterator[str], separator: str, width: int) -> Iterator[tuple[
     """Yield each block's rows of `width` cells, and its other rows."""
     # This last line always makes too long a row. If a block ends within quotes, the line closes
     # them, and so Arrow hands back the unfinished row with it.
-    closing = '…"' + separator * width
+    closing = '\x7f"' + separator * width
     n_before, unfinished = 0, ""
     for block in blocks:
         block = _without_padding(unfinished + block, separator)
@@ -151,7 +151,7 @@ def _without_padding(block: str, separator: str) -> str:
         parts[::2] = [_SPARE_BLANKS.sub("", part.replace("\t", " ")) for part in parts[::2]]
         return "".join(parts)
     cell_start = rf"(?<![^{re.escape(separator)}\r\n])"
-    if ' "' in block and re.search(f'{cell_start} +"', block):
+    if '"' in block and ' "' in block and re.search(f'{cell_start} +"', block):  # Quickest first.
         return "".join(re.split(f"{cell_start} *({QUOTED})", block))
     return block
 
