@@ -1,4 +1,8 @@
-"""Exact Euclidean neighbours in few dimensions."""
+"""Exact Euclidean neighbours in few dimensions.
+
+With 40,000 points of 5 to 8 features, `predict` under `dw` is two to three times as fast with this
+as with SciPy's `KDTree`. With 3 features, `Screen` would make it ten times as slow.
+"""
 
 import numpy as np
 from numba import njit

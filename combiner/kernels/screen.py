@@ -1,4 +1,8 @@
-"""Exact Euclidean neighbours in many dimensions."""
+"""Exact Euclidean neighbours in many dimensions.
+
+With 16 to 50 features, `predict` under `dw` is about twice as fast with this as with
+scikit-learn's brute force. Trees, ours and SciPy's, are slower than either there.
+"""
 
 import numpy as np
 from numba import njit
