@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from combiner import Member
-from combiner.typing import Table
+from combiner.typing import Array, Table
 from combiner_plugins.adapters.libraries import (
     comes_from,
     first_bytes,
@@ -15,15 +15,29 @@ from combiner_plugins.adapters.libraries import (
     require,
     with_levels,
 )
+from combiner_plugins.adapters.seen_rows import has_seen
 
 
-class LightGBMMember(Member):
+class NativeMember(Member):
+    def inputs(self, X: Table) -> Any:
+        """Return the rows as the booster takes them."""
+        raise NotImplementedError
+
     def predict(self, X: Table) -> Any:
+        return self.model.predict(self.inputs(X))
+
+    def has_seen(self, X: Table, y: Array) -> bool:
+        """Return True if the booster was surely trained on these rows."""
+        return has_seen(self.model, self.inputs(X), y)
+
+
+class LightGBMMember(NativeMember):
+    def inputs(self, X: Table) -> Any:
         X = pick_columns(X, _real_names(self.model.feature_name(), "Column_"))
         levels = self.model.pandas_categorical
         if not levels or not isinstance(X, pd.DataFrame):
             # Without stored levels LightGBM would code categories anew in each batch.
-            return self.model.predict(_numbers(X))
+            return _numbers(X)
         labels = [label for label in X if not pd.api.types.is_numeric_dtype(X[label])]
         if len(labels) != len(levels):  # Some categories are numbers, as a CSV file gives them.
             params = self.model.params
@@ -32,15 +46,18 @@ class LightGBMMember(Member):
             labels = [label for label in X if label in coded or label in labels]
         if len(labels) != len(levels):
             raise ValueError(f"it has {len(levels)} category columns, and X has {labels}.")
-        return self.model.predict(with_levels(X, dict(zip(labels, levels, strict=True))))
+        return with_levels(X, dict(zip(labels, levels, strict=True)))
 
 
-class XGBoostMember(Member):
+class XGBoostMember(NativeMember):
     def predict(self, X: Table) -> Any:
+        return self.model.inplace_predict(self.inputs(X))
+
+    def inputs(self, X: Table) -> Any:
         X = pick_columns(X, self.model.feature_names)
         kinds = self.model.feature_types or []
         if "c" not in kinds or not isinstance(X, pd.DataFrame):
-            return self.model.inplace_predict(_numbers(X))
+            return _numbers(X)
         levels = {}
         if hasattr(self.model, "get_categories"):  # XGBoost stores the levels since 3.1.
             stored = self.model.get_categories(export_to_arrow=True).to_arrow() or []
@@ -49,12 +66,12 @@ class XGBoostMember(Member):
                 for label, (_, known) in zip(X.columns, stored, strict=False)
                 if known is not None
             }
-        return self.model.inplace_predict(with_levels(X, levels))
+        return with_levels(X, levels)
 
 
-class CatBoostMember(Member):
-    def predict(self, X: Table) -> Any:
-        return self.model.predict(pick_columns(X, _real_names(self.model.feature_names_, "")))
+class CatBoostMember(NativeMember):
+    def inputs(self, X: Table) -> Any:
+        return pick_columns(X, _real_names(self.model.feature_names_, ""))
 
 
 def _real_names(names: list[str], prefix: str) -> list[str] | None:

@@ -19,6 +19,7 @@ from combiner.members import offers_std
 from combiner.typing import Array, Table
 from combiner_plugins.adapters.closed_forms import ClosedForm, form_of
 from combiner_plugins.adapters.pipelines import behaves_as, fitted_steps, steps, transform
+from combiner_plugins.adapters.seen_rows import has_seen
 
 _BAGGED = (RandomForestRegressor, ExtraTreesRegressor, BaggingRegressor)
 
@@ -48,6 +49,10 @@ class SklearnMember(Member):
         member = copy(self)
         member.model = clone(self.model)
         return member
+
+    def has_seen(self, X: Table, y: Array) -> bool:
+        """Return True if the fitted model is made of trees that were surely grown on these rows."""
+        return has_seen(self.model, X, y)
 
     def posterior_std(self, X: Table) -> Array | None:
         *transformers, regressor = fitted_steps(self.model)
