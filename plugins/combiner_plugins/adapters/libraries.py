@@ -35,16 +35,24 @@ def first_bytes(path: Path) -> bytes:
 
 
 def pick_columns(X: Table, names: list[str] | None) -> Table:
-    """Return the columns that a fitted model knows, in its order.
+    """Return the columns that a fitted model knows, in its order and under its names.
 
-    An array, or any table for a model that knows no names, is read by position. Libraries replace
-    spaces and signs in names, so a name with no exact match is matched without regard to those.
+    An array, or any table for a model that knows no names, is read by position.
     """
     if not names or not isinstance(X, pd.DataFrame):
         return X
+    return in_order(X, names).set_axis(names, axis=1)
+
+
+def in_order(X: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Return the columns with these names.
+
+    Libraries replace spaces and signs in names, so a name with no exact match is matched without
+    regard to those.
+    """
     exact = {str(label): position for position, label in enumerate(X.columns)}
     if list(exact) == list(names):
-        return X.set_axis(names, axis=1)
+        return X
     alike = defaultdict(list)
     for label, position in exact.items():
         alike[_plain(label)].append(position)
@@ -52,17 +60,17 @@ def pick_columns(X: Table, names: list[str] | None) -> Table:
     missing = [name for name, positions in zip(names, found, strict=True) if len(positions) != 1]
     if missing:
         raise ValueError(f"it needs the columns {missing[:20]}, and X has {list(exact)[:20]}.")
-    return X.iloc[:, [positions[0] for positions in found]].set_axis(names, axis=1)
+    return X.iloc[:, [positions[0] for positions in found]]
 
 
-def with_levels(X: pd.DataFrame, levels: dict[Any, list[Any]]) -> pd.DataFrame:
-    """Give these columns the categories of training. A level not seen then is a gap."""
-    X = X.copy()
-    for label, known in levels.items():
-        categories = pd.Index(known)
-        codes = categories.get_indexer(pd.Index(X[label].astype(object)))
-        X[label] = pd.Categorical.from_codes(codes, categories)
-    return X
+def real_names(names: Any, prefix: str) -> list[str] | None:
+    """Return None for the names that a library makes up for the columns of an array."""
+    made_up = [f"{prefix}{position}" for position in range(len(names))]
+    return None if list(names) == made_up else list(map(str, names))
+
+
+def booster_library(model: Any) -> str | None:
+    return next((n for n in ("lightgbm", "xgboost", "catboost") if comes_from(model, n)), None)
 
 
 def _plain(name: str) -> str:

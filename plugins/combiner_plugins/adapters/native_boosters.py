@@ -1,24 +1,24 @@
 """Fitted LightGBM, XGBoost and CatBoost boosters, and their files, as members used as they are."""
 
+import json
+import re
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
-import pandas as pd
-
 from combiner import Member
 from combiner.typing import Array, Table
-from combiner_plugins.adapters.libraries import (
-    comes_from,
-    first_bytes,
-    pick_columns,
-    require,
-    with_levels,
+from combiner_plugins.adapters.booster_inputs import (
+    catboost_inputs,
+    lightgbm_inputs,
+    xgboost_inputs,
 )
+from combiner_plugins.adapters.libraries import comes_from, first_bytes, require
 from combiner_plugins.adapters.seen_rows import has_seen
 
 
 class NativeMember(Member):
+    """The class-level defaults of subclasses serve model files that lack those attributes."""
+
     def inputs(self, X: Table) -> Any:
         """Return the rows as the booster takes them."""
         raise NotImplementedError
@@ -33,77 +33,93 @@ class NativeMember(Member):
 
 class LightGBMMember(NativeMember):
     def inputs(self, X: Table) -> Any:
-        X = pick_columns(X, _real_names(self.model.feature_name(), "Column_"))
-        levels = self.model.pandas_categorical
-        if not levels or not isinstance(X, pd.DataFrame):
-            # Without stored levels LightGBM would code categories anew in each batch.
-            return _numbers(X)
-        labels = [label for label in X if not pd.api.types.is_numeric_dtype(X[label])]
-        if len(labels) != len(levels):  # Some categories are numbers, as a CSV file gives them.
-            params = self.model.params
-            positions = params.get("categorical_column") or params.get("categorical_feature") or []
-            coded = {X.columns[int(position)] for position in positions}
-            labels = [label for label in X if label in coded or label in labels]
-        if len(labels) != len(levels):
-            raise ValueError(f"it has {len(levels)} category columns, and X has {labels}.")
-        return with_levels(X, dict(zip(labels, levels, strict=True)))
+        return lightgbm_inputs(self.model, X)
 
 
 class XGBoostMember(NativeMember):
-    def predict(self, X: Table) -> Any:
-        return self.model.inplace_predict(self.inputs(X))
+    rounds = 0  # all of them
+    is_linear = False
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self.is_linear = _xgboost_settings(model)["gradient_booster"]["name"] == "gblinear"
+        # As XGBRegressor does. A booster keeps the rounds after its best, and would use them.
+        self.rounds = int(model.attr("best_iteration") or -1) + 1
 
     def inputs(self, X: Table) -> Any:
-        X = pick_columns(X, self.model.feature_names)
-        kinds = self.model.feature_types or []
-        if "c" not in kinds or not isinstance(X, pd.DataFrame):
-            return _numbers(X)
-        levels = {}
-        if hasattr(self.model, "get_categories"):  # XGBoost stores the levels since 3.1.
-            stored = self.model.get_categories(export_to_arrow=True).to_arrow() or []
-            levels = {
-                label: known.to_pylist()
-                for label, (_, known) in zip(X.columns, stored, strict=False)
-                if known is not None
-            }
-        return with_levels(X, levels)
+        return xgboost_inputs(self.model, X)
+
+    def predict(self, X: Table) -> Any:
+        if self.is_linear:
+            if X.shape[1] < self.model.num_features():  # XGBoost would take the rest for gaps.
+                raise ValueError(
+                    f"it takes {self.model.num_features()} columns, and X has {X.shape[1]}."
+                )
+            rows = require("xgboost").DMatrix(self.inputs(X))
+            return self.model.predict(rows, validate_features=False)
+        return self.model.inplace_predict(self.inputs(X), iteration_range=(0, self.rounds))
 
 
 class CatBoostMember(NativeMember):
+    prediction_type = "RawFormulaVal"
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        if _catboost_loss(model).startswith(("Poisson", "Tweedie")):  # As CatBoostRegressor does.
+            self.prediction_type = "Exponent"
+
     def inputs(self, X: Table) -> Any:
-        return pick_columns(X, _real_names(self.model.feature_names_, ""))
+        return catboost_inputs(self.model, X)
+
+    def predict(self, X: Table) -> Any:
+        return self.model.predict(self.inputs(X), prediction_type=self.prediction_type)
 
 
-def _real_names(names: list[str], prefix: str) -> list[str] | None:
-    """Return None for the names that a library makes up for the columns of an array."""
-    return None if names == [f"{prefix}{position}" for position in range(len(names))] else names
+def _xgboost_settings(booster: Any) -> Any:
+    return json.loads(booster.save_config())["learner"]
 
 
-def _numbers(X: Table) -> Any:
-    if isinstance(X, pd.DataFrame):
-        return X.to_numpy(dtype=float, na_value=np.nan)
-    return X.astype(float, copy=False)
+def _catboost_loss(booster: Any) -> str:
+    return str(booster.get_all_params().get("loss_function", ""))
 
 
 class _NativeAdapter:
     library: ClassVar[str]
     member: ClassVar[type[Member]]
+    # Patterns for the objectives whose output is no estimate of a number.
+    classifying: ClassVar[str]
+    ranking: ClassVar[str]
 
     def accepts(self, model: Any) -> bool:
         return comes_from(model, self.library, "Booster")
 
     def wrap(self, model: Any) -> Member:
+        if reason := self.refusal(model):
+            raise TypeError(f"This {self.library} model {reason}")
         return self.member(model)
+
+    def refusal(self, model: Any) -> str | None:
+        objective = self.objective(model)
+        for kind, pattern in (("classifier", self.classifying), ("ranker", self.ranking)):
+            if re.match(pattern, objective):
+                return f"is a {kind} ({objective}). Members must be regressors."
+        return None
+
+    def objective(self, model: Any) -> str:
+        raise NotImplementedError
 
     def open(self, path: Path) -> Any:
         if not self.recognises(first_bytes(path)):
             return None
         library = require(self.library)
         try:
-            return self.read(library, path)
+            model = self.read(library, path)
         except Exception as error:  # Each library has its own class, with a trace in the text.
             reason = str(error).strip().partition("\n")[0]
             raise ValueError(f"{self.library} cannot read {path}: {reason}") from error
+        if refusal := self.refusal(model):
+            raise ValueError(f"The model in {path} {refusal}")
+        return model
 
     def recognises(self, start: bytes) -> bool:
         raise NotImplementedError
@@ -114,6 +130,12 @@ class _NativeAdapter:
 
 class LightGBMAdapter(_NativeAdapter):
     library, member = "lightgbm", LightGBMMember
+    classifying, ranking = "binary|multiclass", "lambdarank|rank_xendcg"
+
+    def objective(self, model: Any) -> str:
+        # The text has the objective's main name, whichever alias the user gave.
+        found = re.search(r"^objective=(\w+)", model.model_to_string(num_iteration=1), re.M)
+        return found[1] if found else ""
 
     def recognises(self, start: bytes) -> bool:
         return start.split()[:1] == [b"tree"] and b"version=" in start
@@ -127,6 +149,12 @@ class LightGBMAdapter(_NativeAdapter):
 
 class XGBoostAdapter(_NativeAdapter):
     library, member = "xgboost", XGBoostMember
+    classifying, ranking = "binary:|multi:|XGBClassifier", "rank:"
+
+    def objective(self, model: Any) -> str:
+        if "classifier" in (model.attr("scikit_learn") or ""):  # Its objective may be a function.
+            return "XGBClassifier"
+        return str(_xgboost_settings(model)["objective"]["name"])
 
     def recognises(self, start: bytes) -> bool:
         return start.startswith(b"{") and b"learner" in start
@@ -138,6 +166,11 @@ class XGBoostAdapter(_NativeAdapter):
 
 class CatBoostAdapter(_NativeAdapter):
     library, member = "catboost", CatBoostMember
+    classifying = "Logloss|CrossEntropy|Focal|MultiClass|MultiLogloss|MultiCrossEntropy"
+    ranking = "YetiRank|PairLogit|Query|LambdaMart|Stochastic|GroupQuantile"
+
+    def objective(self, model: Any) -> str:
+        return _catboost_loss(model)
 
     def accepts(self, model: Any) -> bool:
         # Its subclasses are scikit-learn estimators, and can be refitted.

@@ -4,10 +4,11 @@ from copy import copy
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import issparse
 from sklearn import get_config
 from sklearn.base import clone, is_classifier
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.ensemble import BaggingRegressor, ExtraTreesRegressor, RandomForestRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -18,6 +19,7 @@ from combiner.evidence import Sample
 from combiner.members import offers_std
 from combiner.typing import Array, Table
 from combiner_plugins.adapters.closed_forms import ClosedForm, form_of
+from combiner_plugins.adapters.libraries import comes_from, in_order, real_names
 from combiner_plugins.adapters.pipelines import behaves_as, fitted_steps, steps, transform
 from combiner_plugins.adapters.seen_rows import has_seen
 
@@ -25,10 +27,29 @@ _BAGGED = (RandomForestRegressor, ExtraTreesRegressor, BaggingRegressor)
 
 
 class SklearnMember(Member):
+    by_name = False  # for model files that lack the attribute
+
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self.trainable = not _is_frozen(model)
         self.takes_sample_weight = _weight_keyword(model) is not None
+        self.by_name = True
+
+    def inputs(self, X: Table) -> Any:
+        """Return the rows as the model takes them. One fitted elsewhere gets its own columns."""
+        if self.trainable or not self.by_name or not isinstance(X, pd.DataFrame):
+            return X
+        first = fitted_steps(self.model)[0]
+        names = real_names(getattr(first, "feature_names_in_", []), "Column_")
+        try:
+            return in_order(X, names) if names else X
+        except ValueError:
+            if _ignores_names(first):
+                raise
+            return X  # The model checks the names itself, and may not need them all.
+
+    def predict(self, X: Table) -> Any:
+        return self.model.predict(self.inputs(X))
 
     def fit_model(self, X: Table, y: Array, sample_weight: Array | None) -> Any:
         model = clone(self.model)
@@ -52,19 +73,20 @@ class SklearnMember(Member):
 
     def has_seen(self, X: Table, y: Array) -> bool:
         """Return True if the fitted model is made of trees that were surely grown on these rows."""
-        return has_seen(self.model, X, y)
+        return has_seen(self.model, self.inputs(X), y)
 
     def posterior_std(self, X: Table) -> Array | None:
         *transformers, regressor = fitted_steps(self.model)
         if not offers_std(regressor):
             return None
-        return np.asarray(regressor.predict(transform(transformers, X), return_std=True)[1])
+        inputs = transform(transformers, self.inputs(X))
+        return np.asarray(regressor.predict(inputs, return_std=True)[1])
 
     def bag_predictions(self, X: Table) -> Array | None:
         *transformers, ensemble = fitted_steps(self.model)
         if not any(behaves_as(ensemble, kind) for kind in _BAGGED):
             return None
-        inputs = transform(transformers, X)
+        inputs = transform(transformers, self.inputs(X))
         inputs = inputs.tocsr() if issparse(inputs) else np.asarray(inputs)
         bags = ensemble.estimators_
         columns = getattr(ensemble, "estimators_features_", [slice(None)] * len(bags))
@@ -109,6 +131,13 @@ class SklearnAdapter:
         if hasattr(model, "__sklearn_tags__") and is_classifier(model):
             raise TypeError(f"{type(model).__name__} is a classifier. Members must be regressors.")
         return SklearnMember(model)
+
+
+def _ignores_names(model: Any) -> bool:
+    """Return whether X may go straight to LightGBM, which reads any table by position."""
+    parts = [model, *getattr(model, "get_params", dict)().values()]
+    selects = any(isinstance(part, ColumnTransformer) for part in parts)
+    return not selects and any(comes_from(part, "lightgbm") for part in parts)
 
 
 def _is_frozen(model: Any) -> bool:

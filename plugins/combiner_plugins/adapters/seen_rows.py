@@ -18,17 +18,20 @@ from sklearn.tree import DecisionTreeRegressor
 
 from combiner.kernels.memorisation import booster_has_seen, forest_has_seen
 from combiner.typing import Array
-from combiner_plugins.adapters.libraries import comes_from
+from combiner_plugins.adapters.libraries import booster_library
 from combiner_plugins.adapters.pipelines import fitted_steps, transform
 
 # Residuals cancel only over all the rows, so a long table gets fewer trees, not fewer rows.
 MOST_CELLS, FEWEST_TREES, MOST_TREES = 300_000, 3, 100
-MOST_COLUMNS = 200
+MOST_COLUMNS, MOST_DRAWS = 200, 20_000_000
+LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost")
 
 
 def has_seen(model: Any, X: Any, y: Array) -> bool:
     """Return True if the model is made of trees that were surely grown on these rows."""
     *transformers, model = fitted_steps(model)
+    if getattr(model.predict, "__module__", "").partition(".")[0] not in LIBRARIES:
+        return False  # A subclass may give its trees other rows than X.
     if isinstance(model, TransformedTargetRegressor):
         with np.errstate(all="ignore"):
             target = np.ravel(model.transformer_.transform(y[:, None]))
@@ -54,14 +57,16 @@ def _forest_has_seen(model: Any, trees: list[Any], X: Any, y: Array) -> bool:
     if trees[0] is not model:  # the trees of an ensemble know no column names
         X = X.tocsr() if issparse(X) else _numbers(X, X.shape[1]).astype(np.float32)
     columns = getattr(model, "estimators_features_", None)
-    samples = getattr(model, "estimators_samples_", None)
+    totals = np.array([tree.tree_.n_node_samples[0] for tree in trees])
+    # scikit-learn draws every tree's sample anew to answer, which is dear for a huge forest.
+    affordable = totals.max() * len(getattr(model, "estimators_", ())) <= MOST_DRAWS
+    samples = getattr(model, "estimators_samples_", None) if affordable else None
     nodes, outputs, sizes, draws = np.ones((4, len(y), len(trees)))
     for j, tree in enumerate(trees):
         nodes[:, j] = found = tree.apply(X if columns is None else X[:, columns[j]])
         outputs[:, j], sizes[:, j] = tree.tree_.value[found, 0, 0], tree.tree_.n_node_samples[found]
         if samples is not None:
             draws[:, j] = np.bincount(samples[j], minlength=len(y))[: len(y)]
-    totals = np.array([tree.tree_.n_node_samples[0] for tree in trees])
     return forest_has_seen(nodes, outputs, sizes, totals, draws, y)
 
 
@@ -69,7 +74,7 @@ def _stage_reader(model: Any) -> Any:
     if isinstance(model, GradientBoostingRegressor | HistGradientBoostingRegressor):
         return _staged
     readers = {"lightgbm": _lightgbm_stages, "xgboost": _xgboost_stages, "catboost": _staged}
-    return next((read for name, read in readers.items() if comes_from(model, name)), None)
+    return readers.get(booster_library(model) or "")
 
 
 def _staged(model: Any, X: Any, count: int) -> list[Array]:

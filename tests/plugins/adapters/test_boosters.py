@@ -4,7 +4,10 @@ import sys
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import VotingRegressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -250,3 +253,77 @@ def test_boosters_are_fitted_alike_in_other_processes(simulated):
     model = Combiner(pool, rule="mean", reliability=[], cv=2, random_state=0)
     here, there = (clone(model).set_params(n_jobs=n).fit(X, y).predict(X) for n in (1, 2))
     np.testing.assert_allclose(here, there)
+
+
+@pytest.mark.extras
+@libraries
+@pytest.mark.parametrize("form", ["name", "class", "pipeline", "search", "target"])
+def test_early_stopping_gets_rows_of_its_own(library, form, simulated, alone, travels, capfd):
+    X, y, fresh, _ = simulated
+    X, params = X[NUMBERS], {"n_estimators": 400, "learning_rate": 0.5, "early_stopping_rounds": 3}
+    booster = regressor(library)
+    if library == "catboost":
+        params["iterations"] = params.pop("n_estimators")
+    booster.set_params(**params)
+    member, inner = {
+        "name": (make_model(library, **params), lambda m: m.model_),
+        "class": (booster, lambda m: m),
+        "pipeline": (make_pipeline(StandardScaler(), booster), lambda m: m[-1].estimator_),
+        "search": (
+            GridSearchCV(booster, {"max_depth": [2]}, cv=2),
+            lambda m: m.best_estimator_.estimator_,
+        ),
+        "target": (TransformedTargetRegressor(booster), lambda m: m.regressor_.estimator_),
+    }[form]
+    model = alone(member, X, y)
+    assert capfd.readouterr() == ("", "")
+    fitted = inner(model.estimators_[0])
+    assert 0 < getattr(fitted, "best_iteration" + "_" * (library != "xgboost")) < 100
+    assert form != "search" or fitted.get_params()["max_depth"] == 2
+    travels(model, X, y)
+    again = model.pool_.members[0].refit(X, y.to_numpy())
+    assert type(inner(again.model)) is type(fitted)
+    if form == "search":  # it takes no weights
+        return
+    weighted = clone(model).fit(X, y, sample_weight=np.linspace(0.1, 3, len(y)))
+    assert np.isfinite(weighted.predict(fresh[NUMBERS])).all()
+
+
+@pytest.mark.extras
+def test_wrappers_of_a_fitted_lightgbm_find_their_columns_by_name(simulated, alone):
+    X, y, fresh, target = simulated
+    booster = regressor("lightgbm", verbose=-1)
+    for wrapper in (
+        make_pipeline(booster),
+        make_pipeline(StandardScaler(), booster),
+        GridSearchCV(booster, {}, cv=2),
+        TransformedTargetRegressor(booster),
+        VotingRegressor([("one", booster)]),
+    ):
+        fitted, shuffled = wrapper.fit(X[NUMBERS], y), fresh[NUMBERS[::-1]]
+        model = alone(FrozenEstimator(fitted), shuffled, target)
+        np.testing.assert_allclose(model.predict(shuffled), fitted.predict(fresh[NUMBERS]))
+        with pytest.raises(ValueError, match=r"needs the columns \['c'\]|missing:\n- c"):
+            alone(FrozenEstimator(fitted), shuffled.rename(columns={"c": "d"}), target)
+
+
+@pytest.mark.extras
+def test_lightgbm_obeys_every_alias(simulated):
+    import lightgbm
+
+    X, y = simulated[0][NUMBERS].to_numpy(), simulated[1]
+    groups = lightgbm.basic._ConfigAliases._get_all_param_aliases()
+    own = lightgbm.LGBMRegressor().get_params()
+    expected = {
+        alias: name
+        for names in groups.values()
+        for name in own.keys() & names
+        for alias in set(names) - {name}
+    }
+    assert make_model("lightgbm").aliases == expected
+    aliases = {"shrinkage_rate": 0.3, "max_leaves": 3, "nrounds": 7, "min_data": 30, "loss": "l1"}
+    direct = lightgbm.train({"verbose": -1, **aliases}, lightgbm.Dataset(X, y))
+    named = make_model("lightgbm", **aliases).fit(X, y)
+    np.testing.assert_allclose(named.predict(X), direct.predict(X))
+    with pytest.raises(ValueError, match="eta and learning_rate are one parameter"):
+        make_model("lightgbm", eta=0.1, learning_rate=0.2).fit(X, y)
