@@ -74,3 +74,68 @@ def test_what_cannot_predict_from_rows_is_refused(sm, simulated, alone):
         alone(sm.OLS(y, X[NUMBERS]), X, y)
     with pytest.raises(TypeError, match="time steps"):
         alone(sm.tsa.AutoReg(y.to_numpy(), 1).fit(), X, y)
+
+
+@pytest.fixture
+def claims(simulated):
+    X, random = simulated[0][NUMBERS], np.random.default_rng(0)
+    X = X.assign(years=random.uniform(1, 30, len(X)), shift=random.normal(0, 0.3, len(X)))
+    return X, random.poisson(X["years"] * np.exp(0.3 * X["a"]) * random.gamma(4, 0.25, len(X)))
+
+
+@pytest.mark.parametrize("kind", ["NegativeBinomial", "NegativeBinomialP", "GeneralizedPoisson"])
+@pytest.mark.parametrize("table", [True, False])
+def test_a_dispersion_is_not_taken_for_a_column(kind, table, sm, claims, alone, travels):
+    X, y = claims[0][NUMBERS], claims[1]
+    X = X if table else X.to_numpy()
+    results = getattr(sm, kind)(y, sm.add_constant(X)).fit(disp=0)
+    model = alone(results, X, y)
+    np.testing.assert_allclose(model.predict(X), results.predict())
+    travels(model, X, y)
+
+
+def test_an_exposure_is_found_by_its_name(sm, claims, alone, travels):
+    X, y = claims
+    design, family = sm.add_constant(X[NUMBERS]), sm.families.Poisson()
+    results = sm.GLM(y, design, family, exposure=X["years"]).fit()
+    if not hasattr(results.model, "_exposure_name"):
+        pytest.skip("This statsmodels keeps no name")
+    model = alone(results, X, y)
+    np.testing.assert_allclose(model.predict(X), results.fittedvalues)
+    travels(model, X, y)
+    with pytest.raises(ValueError, match=r"an exposure.*the column 'years'"):
+        alone(results, X[NUMBERS], y)
+    with pytest.raises(ValueError, match=r"an exposure.*the column 'exposure'"):
+        alone(sm.GLM(y, design, family, exposure=X["years"].to_numpy()).fit(), X, y)
+
+
+@pytest.mark.parametrize("kind", ["glm", "poisson", "negativebinomial"])
+@pytest.mark.parametrize("terms", ["exposure", "logged offset", "both"])
+def test_a_formula_finds_its_exposure_and_offset_by_their_values(kind, terms, sm, claims, alone):
+    X, y = claims
+    given = {
+        "exposure": {"exposure": X["years"].to_numpy()},
+        "logged offset": {"offset": np.log(X["years"])},
+        "both": {"exposure": X["years"], "offset": X["shift"]},
+    }[terms]
+    given |= {"family": sm.families.Poisson()} if kind == "glm" else {}
+    gappy = X.assign(a=X["a"].mask(X.index == 3))
+    results = getattr(sm.formula, kind)("y ~ a", gappy.assign(y=y), **given).fit(disp=0)
+    member = alone(results, X, y).pool_.members[0]
+    np.testing.assert_allclose(member.predict(gappy), np.insert(results.predict(), 3, np.nan))
+
+
+def test_an_exposure_or_offset_that_cannot_be_found_is_refused(sm, claims, alone):
+    X, y = claims
+    design, family = sm.add_constant(X[NUMBERS]), sm.families.Poisson()
+    for model in (
+        sm.GLM(y, design, family, offset=np.log(X["years"])),
+        sm.Poisson(y, design, exposure=X["years"]),
+        sm.formula.glm("y ~ a", X.assign(y=y), family=family, exposure=X["years"] / 12),
+    ):
+        with pytest.raises(TypeError, match="does not say which column"):
+            alone(model.fit(disp=0), X, y)
+    slim = sm.Poisson(y, design, exposure=X["years"]).fit(disp=0)
+    slim.remove_data()
+    with pytest.raises(TypeError, match="does not say which column"):
+        alone(slim, X, y)
