@@ -13,6 +13,7 @@ from combiner.typing import Array, Table
 from combiner_plugins.adapters.libraries import comes_from, pick_columns, require
 
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
+_CLASSIFIER = "gives labels as its first output, as a classifier does. Members must be regressors."
 
 
 class OnnxModel:
@@ -59,7 +60,9 @@ class OnnxModel:
 def run_session(session: Any, X: Table) -> Array:
     inputs = session.get_inputs()
     first = inputs[0]
-    if len(inputs) > 1 or first.name in getattr(X, "columns", ()):
+    # A lone matrix input is often named X, and so may a column be.
+    takes_one_column = bool(first.shape) and all(length == 1 for length in first.shape[1:])
+    if len(inputs) > 1 or (takes_one_column and isinstance(X, pd.DataFrame) and X.shape[1] > 1):
         table = pd.DataFrame(pick_columns(X, [port.name for port in inputs]))
         blocks = [table.iloc[:, [position]] for position in range(table.shape[1])]
     else:
@@ -112,13 +115,20 @@ def _is_proto(model: Any) -> bool:
     return type(model).__name__ == "ModelProto" and hasattr(model, "opset_import")
 
 
+def _gives_labels(session: Any) -> bool:
+    return not session.get_outputs()[0].type.startswith(("tensor(float", "tensor(double"))
+
+
 class OnnxAdapter:
     def accepts(self, model: Any) -> bool:
         is_session = comes_from(model, "onnxruntime", "InferenceSession")
         return isinstance(model, OnnxModel) or is_session or _is_proto(model)
 
     def wrap(self, model: Any) -> Member:
-        return OnnxMember(model)
+        member = OnnxMember(model)
+        if _gives_labels(getattr(member.model, "session", member.model)):
+            raise TypeError(f"This ONNX model {_CLASSIFIER}")
+        return member
 
     def open(self, path: Path) -> OnnxModel | None:
         if path.suffix.lower() != ".onnx":  # The format has no signature.
@@ -128,6 +138,8 @@ class OnnxAdapter:
             model.session.get_inputs()
         except ValueError as error:
             raise ValueError(f"Cannot open {path}: {error}") from error
+        if _gives_labels(model.session):
+            raise ValueError(f"The model in {path} {_CLASSIFIER}")
         return model
 
     def storable(self, model: Any) -> OnnxModel:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.compose import make_column_transformer
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -73,3 +73,27 @@ def test_broken_files_and_weights_in_other_files_are_refused(tmp_path, monkeypat
     for name in ("cut.onnx", "split.onnx"):
         with pytest.raises(ValueError, match=f"{name}.*one whole file"):
             member_from_file(name)
+
+
+def test_a_column_may_share_its_name_with_the_matrix_input(simulated, alone):
+    from skl2onnx import to_onnx
+
+    X, y = simulated[0][NUMBERS].rename(columns={"c": "X"}), simulated[1]
+    ridge = Ridge().fit(X.to_numpy(), y)
+    model = alone(to_onnx(ridge, X.to_numpy()[:1], target_opset=17), X, y)
+    np.testing.assert_allclose(model.predict(X), ridge.predict(X.to_numpy()))
+    ridge = Ridge().fit(X[["floor area"]], y)
+    model = alone(to_onnx(ridge, X[["floor area"]][:1], target_opset=17), X, y)
+    np.testing.assert_allclose(model.predict(X), ridge.predict(X[["floor area"]]))
+
+
+def test_a_classifier_is_refused(simulated, alone, tmp_path):
+    from skl2onnx import to_onnx
+
+    X, y = simulated[0][NUMBERS].to_numpy(np.float32), simulated[1]
+    exported = to_onnx(LogisticRegression().fit(X, (y > 20).astype(int)), X[:1], target_opset=17)
+    with pytest.raises(TypeError, match="classifier"):
+        alone(exported, X, y)
+    (tmp_path / "model.onnx").write_bytes(exported.SerializeToString())
+    with pytest.raises(ValueError, match="classifier"):
+        member_from_file(tmp_path / "model.onnx")
