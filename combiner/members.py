@@ -75,6 +75,10 @@ class Member:
             return None
         return np.asarray(self.model.predict(X, return_std=True)[1], dtype=float)
 
+    def has_seen(self, X: Table, y: Array) -> bool:
+        """Return True if the fitted model was surely trained on these rows. In doubt, False."""
+        return False
+
     def bag_predictions(self, X: Table) -> Array | None:
         """Return what the model's own bags predict, of shape (rows, bags), if it has bags."""
         return None
