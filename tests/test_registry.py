@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from sklearn.linear_model import Ridge
 
 import combiner
 from combiner import Combiner, Member, Plugin, hookimpl, make_model, registry
+from combiner.abilities import Abilities
 
 pytestmark = pytest.mark.usefixtures("fresh_registry")
 
@@ -115,3 +117,10 @@ def test_listing_the_plugins_imports_no_heavy_library():
         "print(sorted({'sklearn', 'numba', 'lightgbm', 'xgboost', 'catboost'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_every_optional_ability_is_documented():
+    page = (Path(__file__).parents[1] / "docs" / "plugins.md").read_text()
+    for kind in Abilities.__subclasses__():
+        for ability in fields(kind):
+            assert f"`{ability.name}" in page and ability.name in kind.__doc__

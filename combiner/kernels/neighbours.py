@@ -7,8 +7,8 @@ import numpy as np
 from numba import njit
 from sklearn.neighbors import NearestNeighbors
 
-from combiner.kernels.box_tree import BoxTree
-from combiner.kernels.screen import Screen
+from combiner.kernels.brute_force import BruteForce
+from combiner.kernels.kd_tree import KDTree
 from combiner.typing import Array
 
 Metric: TypeAlias = str | Callable[[Array, Array], float]
@@ -50,7 +50,7 @@ class Neighbours:
             points = np.ascontiguousarray(self.points, dtype=float)
             # A tree rules out little unless there are points enough to split every feature.
             few_features = len(points) >= 2 ** (points.shape[1] + 2)
-            self._euclidean = BoxTree(points) if few_features else Screen(points)
+            self._euclidean = KDTree(points) if few_features else BruteForce(points)
         squares = np.full((len(queries), k), np.inf)
         positions = np.zeros((len(queries), k), np.int64)
         self._euclidean.search(queries, squares, positions)

@@ -12,7 +12,7 @@ from combiner.typing import Array
 BLOCK_QUERIES, BLOCK_POINTS, RUN = 256, 4096, 32
 
 
-class Screen:
+class BruteForce:
     """A float32 matrix product rules out most points, and the rest are measured.
 
     The product gives |p|^2 - 2 p.q. Lowering |p|^2 and |q|^2 by the most that rounding can add

@@ -1,7 +1,7 @@
 """Exact Euclidean neighbours in few dimensions.
 
 With 40,000 points of 5 to 8 features, `predict` under `dw` is two to three times as fast with this
-as with SciPy's `KDTree`. With 3 features, `Screen` would make it ten times as slow.
+as with SciPy's `KDTree`. With 3 features, `BruteForce` would make it ten times as slow.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from combiner.typing import Array
 BOX_SIZE = 64
 
 
-class BoxTree:
+class KDTree:
     """A k-d tree of boxes, opened only if nearer than the k-th point so far.
 
     Node i has the children 2i + 1 and 2i + 2, and the last nodes are the boxes that hold points.
