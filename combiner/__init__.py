@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from combiner.engine.estimator import Combiner
+    from combiner.engine.surprises.notes import SurpriseWarning
     from combiner.evidence import Reference
     from combiner.hookspecs import Plugin, hookimpl
     from combiner.io.model_file import load, save
@@ -20,6 +21,7 @@ __all__ = [
     "Plugin",
     "Reference",
     "Rows",
+    "SurpriseWarning",
     "compare",
     "hookimpl",
     "load",
@@ -36,6 +38,7 @@ _HOMES = {
     "Plugin": "hookspecs",
     "Reference": "evidence",
     "Rows": "rows",
+    "SurpriseWarning": "engine.surprises.notes",
     "compare": "simulation.comparison",
     "hookimpl": "hookspecs",
     "load": "io.model_file",

@@ -61,6 +61,9 @@ class EstimatorAbilities(Abilities):
     bias(rows)
         The same, for an estimator whose scores are the size of such an estimate. The engine calls
         it in place of `estimate`, and `held_out_scores` returns it.
+    vetoes : bool
+        A score above 1 says that the member has run wild. It then gets no weight on that row,
+        under any rule. The scores have no other use.
     held_out_scores(reference)
         After `fit`, returns the reference rows' scores, each free of its own target. The engine
         then fits no copies.
@@ -74,6 +77,7 @@ class EstimatorAbilities(Abilities):
     needs_refit: bool = False
     signed: bool = False
     bias: Method = None
+    vetoes: bool = False
     held_out_scores: Method = None
     affordable_rows: Method = None
     pays: Method = None

@@ -51,7 +51,7 @@ class Encoding:
         self.empty_ = np.asarray(np.all(np.asarray(pd.isna(X)), axis=0))
         # Where the numbers came as text, a stray word is a gap, now and later.
         self.as_text_ = [j for j, column in enumerate(columns) if is_text(column)]
-        numbers = self._numbers(X)
+        numbers = self.numbers(X)
         gaps = np.isnan(numbers)
         self.gap_columns_ = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))
         self.fill_ = np.nanmedian(np.where(gaps.all(axis=0), 0.0, numbers), axis=0)
@@ -73,7 +73,11 @@ class Encoding:
         return self
 
     def transform(self, X: Table) -> Array:
-        numbers = self._numbers(X)
+        pairs = zip(self._categories(X), self.levels_, strict=True)
+        return self.encode(self.numbers(X), [level_codes(*pair) for pair in pairs])
+
+    def encode(self, numbers: Array, codes: list[Array]) -> Array:
+        """Return the features, given the numbers and each category's positions in `levels_`."""
         gaps = np.isnan(numbers)
         numbers = np.where(gaps, self.fill_, numbers)
         blocks = [(numbers - self.centre_) / self.scale_]
@@ -82,10 +86,18 @@ class Encoding:
             blocks += [np.sin(angle), np.cos(angle)]
         if len(self.gap_columns_):
             blocks.append(gaps[:, self.gap_columns_])
-        for column, levels in zip(self._categories(X), self.levels_, strict=True):
-            blocks.append(level_codes(column, levels)[:, None] == range(len(levels)))
+        for code, levels in zip(codes, self.levels_, strict=True):
+            blocks.append(code[:, None] == np.arange(len(levels)))
         features = np.hstack(blocks) if len(blocks) > 1 else blocks[0]
         return np.ascontiguousarray(features) if features.shape[1] else np.zeros((len(numbers), 1))
+
+    def sources(self) -> Array:
+        """Return the position of the column that each feature comes from."""
+        is_category = np.array(self.kinds_, dtype=str) == "category"
+        numeric = np.flatnonzero(~is_category)
+        cycles = np.repeat(numeric[[position for position, _ in self.cycles_]], 2)
+        levels = np.repeat(np.flatnonzero(is_category), np.array([*map(len, self.levels_)], int))
+        return np.concatenate([numeric, cycles, numeric[self.gap_columns_], levels])
 
     def new_gap_medians(self) -> dict[int, float]:
         """Return the median of each column of numbers that had no gap at fit, by its position."""
@@ -122,7 +134,8 @@ class Encoding:
                 columns[position] = next(numeric)
         return pd.DataFrame(columns, index=range(len(features))).set_axis(self.names_, axis=1)
 
-    def _numbers(self, X: Table) -> Array:
+    def numbers(self, X: Table) -> Array:
+        """Return the columns of numbers and dates as floats, with NaN for gaps."""
         if self.all_numbers_ and isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
             numbers = X.astype(float, copy=False)
         else:

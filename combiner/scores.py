@@ -9,8 +9,8 @@ import numpy as np
 from combiner.panel import Panel
 from combiner.typing import Array
 
-# What an estimator gives: scores, scores with a sign, or a bias whose size is the score.
-Output: TypeAlias = Literal["unsigned", "signed", "bias"]
+# What an estimator gives: scores, scores with a sign, a bias whose size is the score, or a veto.
+Output: TypeAlias = Literal["unsigned", "signed", "bias", "veto"]
 
 
 class Scores(Mapping[str, Array]):
@@ -31,8 +31,13 @@ class Scores(Mapping[str, Array]):
         read: Mapping[str, Array] | Callable[[str], Array],
     ) -> None:
         self.outputs, self.panel, self.predictions = outputs, panel, predictions
-        self.signed = [name for name, output in outputs.items() if output != "unsigned"]
+        self.signed = [name for name, output in outputs.items() if output in ("signed", "bias")]
         self.readings = dict(read) if isinstance(read, Mapping) else _Lazy(read)
+
+    @property
+    def vetoing(self) -> list[str]:
+        """The estimators whose scores above 1 take a member's weight away."""
+        return [name for name, output in self.outputs.items() if output == "veto"]
 
     def __getitem__(self, name: str) -> Array:
         return np.abs(self.readings[name]) if self.outputs[name] == "bias" else self.readings[name]

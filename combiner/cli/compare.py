@@ -9,6 +9,7 @@ from combiner.cli.options import (
     NEW_FILE,
     TABLE,
     TrainingOptions,
+    confidence_option,
     plugin_option,
     reading_options,
     training_options,
@@ -36,13 +37,7 @@ SHOWN = {
 @click.option("-o", "--output", type=NEW_FILE, help="A table of every split's scores to write.")
 @click.option("--report", type=NEW_FILE, metavar="FILE.html", help="Also write a report.")
 @click.option("--splits", type=int, default=10, metavar="N", help="Paired splits; 10 by default.")
-@click.option(
-    "--confidence",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    default=0.9,
-    metavar="LEVEL",
-    help="The level of the prediction intervals; 0.9 by default.",
-)
+@confidence_option
 @training_options
 @reading_options
 @plugin_option

@@ -45,8 +45,9 @@ def fit(
     The held-out errors go to standard output.
     """
     import combiner
+    from combiner.cli.reading import labelled_rows
     from combiner.cli.specs import split_specs
-    from combiner.cli.training import cluster, combiner_settings, load_problem, load_rows
+    from combiner.cli.training import cluster, combiner_settings, load_problem
     from combiner.simulation.statistics import say_verdict
 
     if output == "-":
@@ -57,14 +58,13 @@ def fit(
         raise ValueError("--calibrate needs rows that the model is not fitted on.")
     settings = combiner_settings(training)
     problem = load_problem(table, target, reading, training)
-    fresh = load_rows(calibrate, reading, problem.format) if calibrate else None
+    fresh = labelled_rows(calibrate, reading, problem.format) if calibrate else None
 
     model = combiner.Combiner(problem.members, cv=problem.cv, **settings)
     with cluster(training.scheduler):
         model.fit(problem.X, problem.y, groups=problem.groups)
     if fresh:
-        frame, matched, y = fresh
-        model.conformalize(problem.format.for_model(model, frame, matched), y)
+        model.conformalize(problem.format.for_model(model, fresh[0]), fresh[1])
     combiner.save(model, output, metadata=problem.format.to_metadata())
     note(f"Wrote {output}.")
     if report:

@@ -154,6 +154,27 @@ training_options = _bundle(
 )
 
 
+def _level(text: str) -> float:
+    if not 0 < (level := float(click.FLOAT(text))) < 1:
+        raise click.BadParameter(f"it lies between 0 and 1, such as 0.9, and not {level:g}.")
+    return level
+
+
+confidence_option = click.option(
+    "--confidence",
+    type=_level,
+    default="0.9",
+    metavar="LEVEL",
+    help="The share of targets that the intervals should hold; 0.9 by default.",
+)
+trust_option = click.option(
+    "--trust",
+    multiple=True,
+    metavar="TYPE,...",
+    help="Types in the model file to load, although they are not built in.",
+)
+
+
 def plugin_option(command: Command) -> Command:
     """Add `--plugin`. Its files are loaded before the command runs, and passed as `plugin`."""
 

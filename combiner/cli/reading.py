@@ -1,6 +1,6 @@
 """What a model remembers of its table's file, so that the next file is read the same way."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -10,6 +10,7 @@ import pandas as pd
 
 from combiner.cli.terminal import note
 from combiner.engine.estimator import Combiner
+from combiner.io.model_file import read_model
 from combiner.io.reader import TableReader, open_table
 from combiner.io.tables.column_types import DATE, NUMBER, TEXT, ColumnType
 from combiner.io.tables.options import ReadingOptions
@@ -117,15 +118,17 @@ class TableFormat:
             known = {name: replace(kind, decimal=None) for name, kind in known.items()}
         return {column: known[name] for name, column in matched.items()}
 
-    def for_model(self, model: Combiner, frame: pd.DataFrame, matched: Mapping[str, str]) -> Table:
-        """Return the columns that were read, as the model knows them."""
-        named = frame[list(matched.values())].set_axis(list(matched), axis=1)
-        X, template = named.reindex(columns=list(self.features)), model.pool_.schema.template
-        return (
-            X.set_axis(template.columns, axis=1)
-            if isinstance(template, pd.DataFrame)
-            else X.to_numpy()
-        )
+    def with_target(self, target: str | None) -> Self:
+        """Return the format with the target under this name, if one is given."""
+        if not (target or self.target):
+            raise ValueError("This model was saved from Python. Name its target with --target.")
+        return replace(self, target=target or self.target)
+
+    def for_model(self, model: Combiner, frame: pd.DataFrame) -> Table:
+        """Return columns that are named as here under the labels that the model knows."""
+        X, template = frame.reindex(columns=list(self.features)), model.pool_.schema.template
+        is_named = isinstance(template, pd.DataFrame)
+        return X.set_axis(model.pool_.schema.labels, axis=1) if is_named else X.to_numpy()
 
     def _by_position(self, table: TableReader, wanted: list[str]) -> list[str]:
         without_target = [name for name in self.columns if name != self.target]
@@ -144,3 +147,40 @@ class TableFormat:
             f"Without a header the columns go by position, but there are {layout.width} of them "
             f"and the model reads {len(wanted)} of {len(self.columns)}: {listed(used)}."
         )
+
+
+def open_model(path: str, trust: Iterable[str]) -> tuple[Combiner, TableFormat, dict[str, Any]]:
+    """Return the model in a file, the format of its tables, and the file's metadata."""
+    trusted = [name.strip() for names in trust for name in names.split(",")]
+    model, metadata = read_model(path, trusted=trusted)
+    if not isinstance(model, Combiner):
+        raise ValueError(f"{path} holds a {type(model).__name__}, and not a Combiner.")
+    return model, TableFormat.of_model(model, metadata), metadata
+
+
+def labelled_rows(
+    path: str, reading: ReadingOptions, known: TableFormat
+) -> tuple[pd.DataFrame, "pd.Series[Any]"]:
+    """Read more rows, with their targets, the way that the training table was read."""
+    with opened(path, replace(reading, text=(), numeric=(), dates=()), known) as table:
+        matched = known.match(table, with_target=True)
+        types = known.types(table, matched)
+        frame = renamed(table.read(types, types), matched)
+        note(f"Read {table_name(path)}: {table.describe()}.")
+        frame = with_target(frame, str(known.target))
+    return frame.drop(columns=known.target), frame[str(known.target)]
+
+
+def renamed(frame: pd.DataFrame, matched: Mapping[str, str]) -> pd.DataFrame:
+    return frame[list(matched.values())].set_axis(list(matched), axis=1)
+
+
+def with_target(frame: pd.DataFrame, target: str) -> pd.DataFrame:
+    """Leave out the rows that have no target, and count them in a note."""
+    gaps = frame[target].isna()
+    if gaps.all():
+        raise ValueError(f"The target {target!r} is empty in every row.")
+    if not gaps.any():
+        return frame
+    note(f"Note: Skipped {gaps.sum():,} row(s) with no target, the first in row {gaps.idxmax()}.")
+    return frame[~gaps]

@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from combiner.cli.reading import TableFormat
+from combiner.cli.reading import TableFormat, renamed
 from combiner.io.reader import TableReader
 from combiner.io.tables.arrays import as_text
+from combiner.typing import Table
 
 # What a spreadsheet shows again as typed: no leading or trailing zero, and at most 15 digits.
 _EXACT_NUMBER = re.compile(r"0|-?(?=.{1,15}$)([1-9]\d*|(0|[1-9]\d*)\.\d*[1-9])", re.ASCII)
@@ -24,17 +25,29 @@ def results(
     extension: str,
     confidence_level: float,
     weights: bool,
+    notes: bool,
 ) -> Iterator[pd.DataFrame]:
     """Yield the kept columns and the predictions, for a file with the given extension."""
     for frame, kept in table.chunks(keep):
-        rows = known.for_model(model, frame, matched)
+        rows = known.for_model(model, renamed(frame, matched).reset_index(drop=True))
         predicted = model.predict_table(rows, confidence_level, weights=weights)
+        if notes:
+            predicted["notes"] = _notes(model, rows, list(known.features))
         copied = {
             _unused(name, predicted.columns, keep): _as_typed(cells, table.grid.is_typed, extension)
             for name, cells in zip(keep, kept, strict=True)
         }
         parts = [pd.DataFrame(copied)] if copied else []
         yield pd.concat([*parts, predicted.reset_index(drop=True)], axis=1)
+
+
+def _notes(model: Any, rows: Table, names: list[str]) -> "pd.Series[str]":
+    """Join each row's lines of `diagnose`, under the names that the columns have in files."""
+    shown = dict(zip(model.pool_.schema.labels, names, strict=True))
+    texts: list[list[str]] = [[] for _ in range(len(rows))]
+    for row, column, problem in model.diagnose(rows).itertuples(index=False):
+        texts[row].append(f"{shown[column]}: {problem}" if column in shown else problem)
+    return pd.Series(["; ".join(parts) for parts in texts], dtype=str)
 
 
 def _unused(name: str, results: "pd.Index[str]", keep: list[str]) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.model_selection import PredefinedSplit
 
 from combiner.cli.options import TrainingOptions
-from combiner.cli.reading import TableFormat, opened, table_name
+from combiner.cli.reading import TableFormat, opened, table_name, with_target
 from combiner.cli.specs import build_spec, build_specs
 from combiner.cli.terminal import note
 from combiner.engine.folds import Fold, forward_folds
@@ -35,7 +35,7 @@ class Problem:
     Attributes
     ----------
     X, y
-        The rows that have a target; under `--time`, in order of time.
+        The rows that have a target, under their numbers in the file; with `--time`, in its order.
     members : list of (name, model), or None for the default pool
     groups, times : ndarray or None
     cv : int or list of (train, test)
@@ -76,13 +76,13 @@ def load_problem(
         table.options = replace(reading, numeric=(*reading.numeric, target, *given), text=text)
         frame = table.read({*table.names} - {*ignored} | {*folding})
         note(f"Read {table_name(path)}: {table.describe()}.")
-        frame = _with_target(frame, target)
+        frame = with_target(frame, target)
         for name in folding:
             if (gaps := frame[name].isna()).any():
                 raise ValueError(f"Row {gaps.idxmax()} has no {name!r}, which the folds need.")
         if time and table.types[time].kind == TEXT:
             raise ValueError(f"--time needs dates or numbers, and column {time!r} is text.")
-    frame = (frame.sort_values(time, kind="stable") if time else frame).reset_index(drop=True)
+    frame = frame.sort_values(time, kind="stable") if time else frame
     X, y = frame.drop(columns=[target, group, fold, *ignored], errors="ignore"), frame[target]
     # As plain text, the model would judge anew whether they are numbers.
     told = find_listed(reading.text, table.names)
@@ -120,31 +120,6 @@ def _named_folds(column: "pd.Series[Any]") -> list[Fold]:
             f"{len(names):,}. For subjects or other groups, use --group."
         )
     return list(PredefinedSplit(codes).split())
-
-
-def load_rows(
-    path: str, reading: ReadingOptions, known: TableFormat
-) -> tuple[pd.DataFrame, dict[str, str], "pd.Series[Any]"]:
-    """Read more rows as the training table was read: their columns, the match, and the targets."""
-    with opened(path, replace(reading, text=(), numeric=(), dates=()), known) as table:
-        matched = known.match(table, with_target=True)
-        types = known.types(table, matched)
-        frame = table.read(types, types)
-        note(f"Read {table_name(path)}: {table.describe()}.")
-        target = matched.pop(str(known.target))
-        frame = _with_target(frame, target)
-    return frame, matched, frame[target]
-
-
-def _with_target(frame: pd.DataFrame, target: str) -> pd.DataFrame:
-    """Leave out the rows that have no target, and count them in a note."""
-    gaps = frame[target].isna()
-    if gaps.all():
-        raise ValueError(f"The target {target!r} is empty in every row.")
-    if not gaps.any():
-        return frame
-    note(f"Note: Skipped {gaps.sum():,} row(s) with no target, the first in row {gaps.idxmax()}.")
-    return frame[~gaps]
 
 
 def combiner_settings(training: TrainingOptions) -> dict[str, Any]:

@@ -51,7 +51,7 @@ class Difficulty:
         return np.asarray(self._relative(scores) ** self.power + self.offset)
 
     def _sizes(self, scores: Array) -> Array:
-        return scores[:, 0] if self.scorer.output == "unsigned" else np.abs(scores[:, 0])
+        return np.abs(scores[:, 0]) if self.scorer.output in ("signed", "bias") else scores[:, 0]
 
     def _relative(self, scores: Array) -> Array:
         return np.nan_to_num((scores - self.lowest) / self.typical, nan=1.0).clip(0, 1e12)

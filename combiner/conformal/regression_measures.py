@@ -68,8 +68,8 @@ class ScaledMeasure(BaseEstimator):
         """Fit the model with no folds, and return the rows as it saw them."""
         members = make_members([self.regressor], prefit=False, seed=draw_seed(self.random_state))
         schema = Schema(X, members)
-        inputs, features, _ = schema.read(X)
-        sample = Sample(X=inputs(), features=features, y=y)
+        inputs, cells, _ = schema.read(X)
+        sample = Sample(X=inputs(), features=schema.features(cells), y=y)
         members = with_suitable_inputs(members, schema, sample)
         if members[0].trainable:
             trained = train(members, sample, [], optional=False, n_jobs=1, verbose=False)
@@ -115,7 +115,7 @@ class ResidualMeasure(ScaledMeasure):
             sample = self._fit_once(X, y)
         else:
             self.pool_, evidence = cross_fit(
-                [self.regressor], X, y, cv=self.cv, seed=draw_seed(self.random_state)
+                [self.regressor], X, y, cv=self.cv, seed=draw_seed(self.random_state), guarded=False
             )
             self.difficulty_ = Difficulty(self.reliability, self.offset, evidence)
             sample = evidence.reference.training

@@ -6,7 +6,7 @@ from sklearn.base import BaseEstimator, clone
 
 from combiner.abilities import RuleAbilities
 from combiner.engine.evidence import Evidence
-from combiner.engine.prediction import Prediction, Stage
+from combiner.engine.prediction import Prediction, Stage, with_medians
 from combiner.engine.specs import build, named
 from combiner.engine.stages.calibration import Calibration
 from combiner.engine.stages.correction import Correction
@@ -47,7 +47,15 @@ class Chain(BaseEstimator):
         return self
 
     def predict(self, rows: Rows, usable: Array) -> Prediction:
-        return Prediction(rows, usable, self.stages_)
+        """Return the record of new rows. A member that runs wild on one counts as failing there."""
+        wild = self.stages_["scores"].vetoes(rows) & usable
+        if not wild.any():
+            return Prediction(rows, usable, self.stages_)
+        wild &= (usable & ~wild).any(axis=1, keepdims=True)
+        tamed = Rows(lambda: rows.X, rows.features, with_medians(rows.predictions, usable & ~wild))
+        prediction = Prediction(tamed, usable & ~wild, self.stages_)
+        prediction.said, prediction.wild = rows, wild
+        return prediction
 
     def stage(self, gives: str) -> Any:
         """Return the unfitted stage that gives this part."""

@@ -8,7 +8,9 @@ import numpy as np
 from combiner.engine.design import make_design
 from combiner.engine.evidence import Evidence, FoldFit
 from combiner.engine.folds import PARTS, divide
-from combiner.engine.pool import Pool, warn_of_failures
+from combiner.engine.pool import Pool
+from combiner.engine.surprises.guard import Guard
+from combiner.engine.surprises.notes import say_failures
 from combiner.engine.training import Trained, train
 from combiner.evidence import Reference
 from combiner.members import Member
@@ -26,8 +28,12 @@ def cross_fit(
     seed: int = 0,
     n_jobs: int | None = None,
     verbose: bool = False,
+    guarded: bool = True,
 ) -> tuple[Pool, Evidence]:
-    """Fit the members, and collect their predictions on rows that they did not see."""
+    """Fit the members, and collect their predictions on rows that they did not see.
+
+    `guarded` says whether the pool should also learn to meet surprising rows.
+    """
     design = make_design(estimators, X, y, sample_weight, groups, cv, seed)
     members, sample, folds, given = design.members, design.sample, design.folds, design.given
     held_out = np.concatenate([test for _, test in folds])
@@ -56,7 +62,9 @@ def cross_fit(
     predictions = np.column_stack([result.held_out for result in results])
     pool = Pool(design.schema, [result.final for result in results], predictions)
     usable = pool.fill_failures(predictions)
-    warn_of_failures(pool.names, (~usable).sum(axis=0))
+    if not usable.all():
+        failures = dict(zip(pool.names, (~usable).sum(axis=0), strict=True))
+        warnings.warn(say_failures(failures), stacklevel=3)
     fold_of_row = np.repeat(np.arange(len(folds)), [len(test) for _, test in folds])
     vouching = design.groups[held_out]
     if len(np.unique(vouching)) < 2:
@@ -76,6 +84,9 @@ def cross_fit(
         n_jobs=n_jobs,
         verbose=verbose,
     )
+    if guarded:
+        pool.guard = Guard.fit(design, reference, held_out)
+        pool.domain = pool.guard.domain
     fold_fits = [
         FoldFit([result.by_fold[fold] for result in results], training)
         for fold, (training, _) in enumerate(folds)

@@ -6,14 +6,17 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from combiner.engine import folds as folding
+from combiner.engine.copies import copy_groups
 from combiner.engine.default_pool import default_pool
 from combiner.engine.inputs import check_groups, check_sample_weight, check_target
 from combiner.engine.member_inputs import with_suitable_inputs
 from combiner.engine.schema import Schema, given_columns
 from combiner.engine.screening import columns_to_leave_out
 from combiner.engine.specs import make_members
+from combiner.engine.wild_targets import wild_targets
 from combiner.members import Member
 from combiner.rows import Sample, take_columns, take_rows
 from combiner.typing import Array, Table
@@ -28,21 +31,28 @@ class Design:
 
     Attributes
     ----------
-    given : dict
-        The predictions that stand in X, by member.
+    cells, given
+        As `Schema.read` gives them.
     positions : ndarray
         Where each row stands in the user's X.
     groups : ndarray
         Rows with the same code never serve as each other's evidence.
+    copies : ndarray
+        Rows with the same code are copies of one row.
+    out_of_fold : bool
+        Whether the folds are the user's, as they are for columns that were made from these rows.
     """
 
     members: list[Member]
     schema: Schema
     sample: Sample
+    cells: Array
     given: dict[str, Array]
     positions: Array
     groups: Array
+    copies: Array
     folds: list[folding.Fold]
+    out_of_fold: bool
 
 
 def make_design(
@@ -57,18 +67,23 @@ def make_design(
     ours_to_deal = isinstance(cv, str | Integral)
 
     kept = np.ones(len(X), dtype=bool) if weight is None else weight > 0
+    given_positions = list(given_columns(X, members).values())
+    everything = X, y
+    kept = _without_wild_targets(X, y, kept, given_positions)
     asked = None
     if not ours_to_deal and (has_columns or folding.lists_positions(cv)):
         # Such folds are about all of the user's rows, so rows are dropped from them afterwards.
         asked = folding.restricted(folding.make_folds(cv, X, y, groups, seed), kept)
-    if weight is not None and not kept.all():
-        X, y, weight = take_rows(X, np.flatnonzero(kept)), y[kept], weight[kept]
-        groups = None if groups is None else groups[kept]
+    if not kept.all():
+        X, y = take_rows(X, np.flatnonzero(kept)), y[kept]
+        weight, groups = (None if values is None else values[kept] for values in (weight, groups))
 
-    schema = Schema(X, members, columns_to_leave_out(X, y, given_columns(X, members).values()))
-    inputs, features, given = schema.read(X)
-    if groups is None and ours_to_deal:
-        groups = folding.copy_groups(features, y)
+    schema = Schema(X, members, columns_to_leave_out(X, y, given_positions))
+    inputs, cells, given = schema.read(X)
+    copies = copy_groups(cells, y)
+    if copies is not None and groups is None:
+        _warn_of_copies(copies, ours_to_deal)
+        groups = copies if ours_to_deal else None
     asked = asked or folding.make_folds(cv, X, y, groups, seed)
     folds = _capped(folding.coarsened(asked), seed)
     if has_columns and len(folds) < len(asked):
@@ -84,10 +99,63 @@ def make_design(
             default_pool(take_columns(X, schema.encoded), y, fewest_rows), prefit=False, seed=seed
         )
         weight = None if weight is None else weight / weight.mean()  # as their penalties assume
-    sample = Sample(X=inputs(), features=features, y=y, sample_weight=weight)
+    sample = Sample(X=inputs(), features=schema.features(cells), y=y, sample_weight=weight)
     members = with_suitable_inputs(members, schema, sample)
-    groups = folding.vouching_groups(folds, groups, len(y))
-    return Design(members, schema, sample, given, np.flatnonzero(kept), groups, folds)
+    _refuse_members_that_saw(members, schema, *everything)
+    return Design(
+        members=members,
+        schema=schema,
+        sample=sample,
+        cells=cells,
+        given=given,
+        positions=np.flatnonzero(kept),
+        groups=folding.vouching_groups(folds, groups, len(y)),
+        copies=np.arange(len(y)) if copies is None else copies,
+        folds=folds,
+        out_of_fold=not ours_to_deal,
+    )
+
+
+def _without_wild_targets(X: Table, y: Array, kept: Array, given: list[int]) -> Array:
+    rows = np.flatnonzero(kept)
+    wild = rows[wild_targets(X if kept.all() else take_rows(X, rows), y[rows], given)]
+    if len(wild):
+        labels = X.index[wild] if isinstance(X, pd.DataFrame) else wild
+        named = ", ".join(
+            f"{y[r]:g} in row {label}" for r, label in zip(wild[:5], labels, strict=False)
+        )
+        others = np.delete(y, [*wild, *np.flatnonzero(~kept)])
+        warnings.warn(
+            f"Left out {len(wild):,} row(s) with a wild target: {named}. The others lie between "
+            f"{others.min():g} and {others.max():g}, and no model expected these. Correct them, "
+            "or transform the target if they are real.",
+            stacklevel=5,
+        )
+    return kept & ~np.isin(np.arange(len(y)), wild)
+
+
+def _warn_of_copies(copies: Array, kept_together: bool) -> None:
+    count = len(copies) - copies.max() - 1
+    if count > 0.01 * len(copies):
+        outcome = "and are held out with them" if kept_together else "which flatters these folds"
+        warnings.warn(
+            f"{count:,} rows repeat others, {outcome}. If that is a mistake, remove them.",
+            stacklevel=5,
+        )
+
+
+def _refuse_members_that_saw(members: list[Member], schema: Schema, X: Table, y: Array) -> None:
+    """Ask with all the rows in the user's order, which is how a bootstrap would have drawn them."""
+    frozen = [member for member in members if not member.trainable and member.column is None]
+    inputs = schema.read(X).inputs() if frozen else X
+    for member in frozen:
+        member.checked_predict(member.shown(take_rows(inputs, slice(1))))  # to word any failure
+        if member.has_seen(member.shown(inputs), y):
+            raise ValueError(
+                f"The member {member.name!r} was trained on these rows, so its errors on them are "
+                "too small, and it would get all the trust. Fit the combiner on other rows, or "
+                "pass the model unfrozen, so that the combiner trains it."
+            )
 
 
 def _capped(folds: list[folding.Fold], seed: int) -> list[folding.Fold]:

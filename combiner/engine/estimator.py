@@ -1,7 +1,7 @@
 """`Combiner`: the scikit-learn face of the engine."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,9 @@ from combiner.engine.crossfit import cross_fit
 from combiner.engine.folds import Fold
 from combiner.engine.inputs import check_table, check_target
 from combiner.engine.parameters import MemberParameters
-from combiner.engine.pool import warn_of_failures
 from combiner.engine.prediction import Prediction
+from combiner.engine.surprises import notes
+from combiner.engine.surprises.mixture import Cases
 from combiner.kernels.ranks import significance
 from combiner.protocols import ReliabilityEstimator, Rule
 from combiner.rows import take_rows
@@ -26,6 +27,8 @@ from combiner.typing import Array, Table
 
 CHUNK_ROWS = 10_000
 PROBE_ROWS = 8
+
+Result = TypeVar("Result")
 
 
 class Combiner(RegressorMixin, MemberParameters):
@@ -193,10 +196,11 @@ class Combiner(RegressorMixin, MemberParameters):
     def conformalize(self, X: Any, y: Any) -> Self:
         """Calibrate the intervals on rows that neither `fit` nor any member has seen."""
         y = check_target(y, len(check_table(X)))
-        scores = [
-            prediction.spread.nonconformity(y[chunk] - prediction.value)
-            for chunk, prediction in self._predictions(X)
-        ]
+
+        def read(start: int, cases: Cases, prediction: Prediction) -> Array:
+            return prediction.distribution.nonconformity(y[start : start + len(cases.cells)])
+
+        scores = self.map_pieces(X, read)
         self.chain_.stages_["distribution"].fit_scores(np.concatenate(scores))
         return self
 
@@ -205,10 +209,11 @@ class Combiner(RegressorMixin, MemberParameters):
 
         `gain` is the share of global weights' RMSE that a line saves. On the combination's line,
         `p_value` tests for a gain above 0.5% + 0.3 * folds / rows, which noise does not explain,
-        and `locality_helped` says that it is under 0.05.
+        and `locality_helped` says that it is under 0.05. Where a column names subjects whose new
+        levels are much harder to predict, `attrs["rmse_on_new_levels"]` estimates their RMSE.
         """
         check_is_fitted(self)
-        return summaries.leaderboard(self.chain_)
+        return summaries.leaderboard(self.pool_, self.chain_)
 
     def reliability_ranking(self) -> pd.DataFrame:
         """Return how well each estimator ranked each member's held-out absolute errors.
@@ -218,19 +223,60 @@ class Combiner(RegressorMixin, MemberParameters):
         check_is_fitted(self)
         return summaries.reliability_ranking(self.chain_)
 
-    def _apply(self, X: Any, read: Callable[[Prediction], Array]) -> Array:
-        """Join what `read` takes from the prediction of each chunk of X."""
-        return np.concatenate([read(prediction) for _, prediction in self._predictions(X)])
+    def diagnose(self, X: Any) -> pd.DataFrame:
+        """Return a line for each thing in X that is unlike the training rows.
 
-    def _predictions(self, X: Any) -> Iterator[tuple[slice, Prediction]]:
-        """Pass X through the members and the stages, a chunk of rows at a time."""
-        X, failures = self._matched(X), 0
-        for start in range(0, len(X), CHUNK_ROWS):
-            chunk = slice(start, start + CHUNK_ROWS)
-            rows, usable = self.pool_.rows(X if len(X) <= CHUNK_ROWS else take_rows(X, chunk))
-            failures += len(rows) - usable.sum(axis=0)
-            yield chunk, self.chain_.predict(rows, usable)
-        warn_of_failures(self.pool_.names, failures * ~self.pool_.untested)
+        The columns are `row`, `column` and `problem`, which is in words. A line about a whole row
+        or a member has no column. A row with no line is inside the model's domain.
+        """
+        table = self._matched(X)
+        found = [
+            line for piece in self._pieces(table) for line in notes.lines(self.pool_, table, *piece)
+        ]
+        lines = pd.DataFrame(found, columns=["row", "column", "problem"], dtype=object)
+        rows = _index(X, table).to_flat_index()[lines["row"].to_numpy(int)]
+        return lines.assign(row=rows).astype({"problem": str})
+
+    def evaluate(self, X: Any, y: Any, confidence_level: float = 0.9) -> pd.DataFrame:
+        """Return the leaderboard on new rows, which neither `fit` nor any member has seen.
+
+        `expected_error` is what the model expected `mae` to be. The combination's line also has
+        the `coverage` and mean `width` of the intervals. `attrs["shifted"]` lists the columns
+        that are distributed otherwise than in training.
+        """
+        significance(confidence_level)
+        table = self._matched(X)
+        y = check_target(y, len(table))
+        with notes.one_warning(self.pool_) as tally:
+            pieces = self.map_pieces(
+                table, lambda _, *piece: summaries.Outcome.of(*piece, confidence_level)
+            )
+            board = summaries.evaluation(self.pool_, pieces, y, confidence_level)
+            tally.shifted = board.attrs["shifted"]
+        return board
+
+    def map_pieces(self, X: Any, read: Callable[[int, Cases, Prediction], Result]) -> list[Result]:
+        """Predict X piece by piece, and warn once of its surprises.
+
+        `read` gets each piece's first row number, its cases and their record.
+        """
+        table, results = self._matched(X), []
+        with notes.one_warning(self.pool_) as tally:
+            for piece in self._pieces(table):
+                tally.add(table, *piece)
+                results.append(read(*piece))
+        return results
+
+    def _apply(self, X: Any, read: Callable[[Prediction], Array]) -> Array:
+        return np.concatenate(self.map_pieces(X, lambda _, __, prediction: read(prediction)))
+
+    def _pieces(self, X: Table) -> Iterator[tuple[int, Cases, Prediction]]:
+        start = 0
+        for first in range(0, len(X), CHUNK_ROWS):
+            chunk = X if len(X) <= CHUNK_ROWS else take_rows(X, slice(first, first + CHUNK_ROWS))
+            for cases in self.pool_.cases(chunk, CHUNK_ROWS):
+                yield start, cases, cases.predict(self.chain_)
+                start += len(cases.cells)
 
     def _matched(self, X: Any) -> Table:
         """Return X's columns as they were at fit.
@@ -252,5 +298,5 @@ class Combiner(RegressorMixin, MemberParameters):
         return tags
 
 
-def _index(X: Any, result: Array) -> pd.Index:
+def _index(X: Any, result: Table) -> pd.Index:
     return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(result))

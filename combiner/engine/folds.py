@@ -5,7 +5,6 @@ from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 from sklearn.model_selection import PredefinedSplit, check_cv
 
 from combiner.typing import Array, Table
@@ -14,7 +13,6 @@ Fold: TypeAlias = tuple[Array, Array]
 
 PARTS = 5
 MAX_FOLDS = 10
-FEWEST_ORIGINALS = 30  # fewer distinct rows are the cells of a small design, not copies
 STRETCHES_PER_FOLD = 3
 
 
@@ -97,21 +95,6 @@ def forward_folds(times: Array, count: int, first: float | None = None) -> list[
     if len(cuts) < 2:
         raise ValueError("Folds forward in time need at least two different times.")
     return [(order[:start], order[start:stop]) for start, stop in pairwise(cuts)]
-
-
-def copy_groups(features: Array, y: Array) -> Array | None:
-    """Return groups that keep each row with its copies, if most rows have a copy.
-
-    Such a table was stacked or resampled, and a fresh row will have no twin in it. Fewer copies
-    are taken as repeats that fresh rows have too, as are equal features with unequal targets.
-    """
-    if pd.Series(y).duplicated(keep=False).mean() <= 0.5:
-        return None
-    codes, originals = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(features), index=False))
-    rows = pd.DataFrame({"features": codes, "y": y})
-    is_copied = rows.duplicated(keep=False).mean() > 0.5
-    targets_agree = rows.duplicated().sum() > 0.9 * (len(y) - len(originals))
-    return codes if is_copied and targets_agree and len(originals) >= FEWEST_ORIGINALS else None
 
 
 def vouching_groups(folds: list[Fold], groups: Array | None, rows: int) -> Array:

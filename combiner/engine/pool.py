@@ -1,11 +1,15 @@
 """The fitted members, and the way from a user's table to the rows that plugins see."""
 
-import warnings
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from combiner.engine.schema import Schema
+from combiner.engine.prediction import with_medians
+from combiner.engine.schema import Reading, Schema
+from combiner.engine.surprises.domain import Domain
+from combiner.engine.surprises.guard import Guard
+from combiner.engine.surprises.mixture import Cases
 from combiner.members import Member
 from combiner.rows import Rows
 from combiner.typing import Array, Table
@@ -17,6 +21,13 @@ class Pool:
     """The members, fitted on all rows.
 
     A member that gave a number on hardly any held-out row is untested, and counts as failing.
+
+    Attributes
+    ----------
+    domain : Domain or None
+        Without it, nothing is a surprise.
+    guard : Guard or None
+        Without it, surprises are told of but change no answer.
     """
 
     def __init__(
@@ -24,6 +35,8 @@ class Pool:
     ) -> None:
         self.schema = schema
         self.members = members
+        self.domain: Domain | None = None
+        self.guard: Guard | None = None
         self.untested = np.zeros(len(members), dtype=bool)
         if held_out is not None:
             self.untested = np.isfinite(held_out).sum(axis=0) < min(MIN_TESTED, len(held_out) / 2)
@@ -32,9 +45,39 @@ class Pool:
     def names(self) -> list[str]:
         return [member.name for member in self.members]
 
+    def cases(self, X: Table, most_rows: float = np.inf) -> Iterator[Cases]:
+        """Yield the table in pieces, of about so many rows at most once they have been drawn."""
+        reading = self.schema.read(X)
+        found = self.domain.inspect(reading.cells) if self.domain else None
+        if found is None or self.guard is None or not found.unknown.any():
+            yield Cases(reading.cells, found, *self._rows(reading), None, self.guard)
+            return
+        imputer, is_drawn = self.guard.imputer, found.unknown.any(axis=1)
+        counts = np.where(is_drawn, imputer.draws, 1)
+        pieces = (counts.cumsum() - counts) // most_rows
+        given = np.column_stack([np.empty((len(counts), 0)), *reading.given.values()])
+        for piece in np.split(np.arange(len(counts)), 1 + np.flatnonzero(np.diff(pieces))):
+            rows, drawn = np.repeat(piece, counts[piece]), piece[is_drawn[piece]]
+            cells = reading.cells[rows]
+            cells[is_drawn[rows]] = imputer.draw(
+                reading.cells[drawn], given[drawn], found.unknown[drawn]
+            )
+            filled = self.schema.with_cells(reading, rows, cells, found.unknown[rows] > 0)
+            yield Cases(
+                reading.cells[piece],
+                found.take(piece),
+                *self._rows(filled),
+                counts[piece],
+                self.guard,
+            )
+
     def rows(self, X: Table) -> tuple[Rows, Array]:
-        """Return the rows with every member's predictions, and a mask of the usable ones."""
-        inputs, features, given = self.schema.read(X)
+        """Return the rows as they are, with the members' predictions and which are usable."""
+        return self._rows(self.schema.read(X))
+
+    def _rows(self, reading: Reading) -> tuple[Rows, Array]:
+        inputs, cells, given = reading
+        features = self.schema.features(cells)
         predictions = np.empty((len(features), len(self.members)))
         rows = Rows(inputs, features, predictions)
         for position, member in enumerate(self.members):
@@ -62,15 +105,5 @@ class Pool:
                     f"Every member's prediction is NaN or infinite on {hopeless.sum()} of the "
                     "rows, so there is nothing to combine there."
                 )
-            medians = np.nanmedian(np.where(usable, predictions, np.nan), axis=1, keepdims=True)
-            np.copyto(predictions, medians, where=~usable)
+            predictions[:] = with_medians(predictions, usable)
         return np.asarray(usable)
-
-
-def warn_of_failures(names: list[str], failures: Array) -> None:
-    """Warn once, given the number of rows on which each member failed."""
-    if failures.any():
-        counts = ", ".join(f"{n!r} on {c}" for n, c in zip(names, failures, strict=True) if c)
-        warnings.warn(
-            f"Members gave NaN or infinity, and get weight 0 on those rows: {counts}.", stacklevel=4
-        )

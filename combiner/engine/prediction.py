@@ -44,7 +44,7 @@ class Prediction:
     rows : Rows
         With each member's predictions.
     usable : ndarray of shape (rows, members)
-        Where those were finite.
+        Where those count. Elsewhere the row's median stands in.
     stages : mapping
         The fitted stages, by the parts that they give.
     """
@@ -52,6 +52,16 @@ class Prediction:
     rows: Rows
     usable: Array
     stages: Mapping[str, Any]
+
+    @cached_property
+    def said(self) -> Rows:
+        """The rows with what each member said, also where it ran wild."""
+        return self.rows
+
+    @cached_property
+    def wild(self) -> Array:
+        """Where a member ran wild."""
+        return np.zeros(self.usable.shape, dtype=bool)
 
     @cached_property
     def scores(self) -> Scores:
@@ -91,3 +101,11 @@ class Prediction:
 
 def weighted(weights: Array, values: Array) -> Array:
     return np.asarray(np.einsum("ij,ij->i", weights, values))
+
+
+def with_medians(predictions: Array, usable: Array) -> Array:
+    """Return the predictions with each row's median of the usable ones in place of the others."""
+    filled, rows = predictions.copy(), ~usable.all(axis=1)
+    known = np.where(usable[rows], predictions[rows], np.nan)
+    filled[rows] = np.where(usable[rows], known, np.nanmedian(known, axis=1, keepdims=True))
+    return filled

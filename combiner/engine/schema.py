@@ -24,14 +24,15 @@ class Reading(NamedTuple):
     ----------
     inputs : callable
         Returns the table in its types at fit, less the prediction columns.
-    features : ndarray
-        The shared encoding.
+    cells : ndarray of shape (rows, encoded columns)
+        Numbers, dates in days, and each level's position among those of fit. A gap is NaN unless
+        it is a known level, and a new level is -1.
     given : dict
         The predictions that stand in the table, by member.
     """
 
     inputs: Callable[[], Table]
-    features: Array
+    cells: Array
     given: dict[str, Array]
 
 
@@ -98,16 +99,65 @@ class Schema:
             # The table itself is restored only if something asks for it.
             return Reading(
                 lambda: take_columns(self.restore(X), self.inputs),
-                self.encoding.transform(take_columns(numbers, self.encoded)),
+                take_columns(numbers, self.encoded),
                 {name: numbers[:, position] for name, position in self.given.items()},
             )
         restored = self.restore(X)
         table = pd.DataFrame(restored)
         return Reading(
             lambda: take_columns(restored, self.inputs),
-            self.encoding.transform(take_columns(restored, self.encoded)),
+            self._cells(restored),
             {name: as_numbers(table.iloc[:, position]) for name, position in self.given.items()},
         )
+
+    def features(self, cells: Array) -> Array:
+        """Return the shared encoding of cells that `read` gave."""
+        if not self.levels:
+            return self.encoding.encode(cells, [])
+        levels = np.nan_to_num(cells[:, self._is_category], nan=-1).astype(int)
+        codes = [places[column] for places, column in zip(self._indicators, levels.T, strict=True)]
+        return self.encoding.encode(cells[:, ~self._is_category], codes)
+
+    def with_cells(self, reading: Reading, rows: Array, cells: Array, changed: Array) -> Reading:
+        """Return a reading of these rows, in which the `changed` cells hold the given ones."""
+
+        def inputs() -> Table:
+            original = take_rows(reading.inputs(), rows)
+            table = pd.DataFrame(original).copy()
+            for column in np.flatnonzero(changed.any(axis=0)):
+                position = int(self.encoded[column])
+                place = int(np.searchsorted(self.inputs, position))
+                typed = self._typed(
+                    table.iloc[:, place], cells[:, column], changed[:, column], position
+                )
+                table.isetitem(place, typed)
+            return table if isinstance(original, pd.DataFrame) else table.to_numpy()
+
+        return Reading(inputs, cells, {name: given[rows] for name, given in reading.given.items()})
+
+    def _typed(self, column: pd.Series, cells: Array, changed: Array, position: int) -> Any:
+        kind, fitted = self.kinds[position], self._types[position]
+        if kind == "category":
+            values = column.to_numpy(dtype=object, copy=True)
+            values[changed] = np.array(self.levels[position], dtype=object)[
+                cells[changed].astype(int)
+            ]
+            return self._as_levels(pd.Series(values, column.index, dtype=object), position)
+        if kind == "date":
+            return _as_values(pd.Series(as_dates(cells), column.index), kind, fitted)
+        # A model that was trained on whole numbers may take nothing else.
+        cells = np.where(changed, cells.round(), cells) if fitted.kind in "biu" else cells
+        return _as_values(pd.Series(cells, column.index), kind, fitted)
+
+    def _cells(self, restored: Table) -> Array:
+        table = take_columns(restored, self.encoded)
+        cells = np.empty(table.shape)
+        cells[:, ~self._is_category] = self.encoding.numbers(table)
+        for column, position in zip(np.flatnonzero(self._is_category), self.levels, strict=True):
+            codes, labels = as_labels(pd.DataFrame(table).iloc[:, column])
+            known = self._spellings[position][0]
+            cells[:, column] = np.array([known.get(t, -1 if t else np.nan) for t in labels])[codes]
+        return cells
 
     def restore(self, X: Table) -> Table:
         """Return each feature in the type, and each level in the spelling, that it had at fit."""
@@ -160,17 +210,29 @@ class Schema:
         return pd.Categorical.from_codes(places[codes], categories, fitted.ordered)
 
     @cached_property
+    def _is_category(self) -> Array:
+        return np.array([kind == "category" for kind in self.encoding.kinds_], dtype=bool)
+
+    @cached_property
+    def _indicators(self) -> list[Array]:
+        """For each category, the 0/1 column of each level and, last, of a new one; -1 for none."""
+        pairs = zip(self.encoding.levels_, self.levels.values(), strict=True)
+        return [
+            np.append(pd.Index(common).get_indexer(pd.Index(every)), -1) for common, every in pairs
+        ]
+
+    @cached_property
     def _types(self) -> list[Any]:
         return pd.DataFrame(self.template).dtypes.tolist()
 
     @cached_property
-    def _spellings(self) -> dict[int, tuple[set[str], dict[str, list[str]]]]:
+    def _spellings(self) -> dict[int, tuple[dict[str, int], dict[str, list[str]]]]:
         found = {}
         for position, levels in self.levels.items():
             spellings = defaultdict(list)
             for level in levels:
                 spellings[_bare(level)].append(level)
-            found[position] = set(levels), dict(spellings)
+            found[position] = {level: code for code, level in enumerate(levels)}, dict(spellings)
         return found
 
 

@@ -1,4 +1,6 @@
-"""Tables about a fitted combiner, built on request from its held-out results."""
+"""Tables about a fitted combiner: its errors on held-out rows or new ones, and its reasons."""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -6,8 +8,14 @@ from scipy import stats
 
 from combiner.engine.chain import Chain
 from combiner.engine.folds import MAX_FOLDS, PARTS
-from combiner.engine.prediction import Prediction
+from combiner.engine.pool import Pool
+from combiner.engine.prediction import Prediction, weighted
+from combiner.engine.stages.weighting import as_shares
+from combiner.engine.surprises.mixture import Cases
+from combiner.engine.surprises.notes import column_name
+from combiner.engine.surprises.shifts import shifted_columns
 from combiner.kernels.significance import mean_and_error, rank_correlation
+from combiner.typing import Array
 
 SIGNIFICANCE = 0.05
 # Each of two rows helps to predict the other, so their held-out errors are dependent. That can
@@ -17,37 +25,104 @@ OPTIMISM = 0.3
 SMALLEST_GAIN = 0.005
 
 
-def leaderboard(chain: Chain) -> pd.DataFrame:
+def leaderboard(pool: Pool, chain: Chain) -> pd.DataFrame:
     """See `Combiner.leaderboard`."""
     evidence, held_out, reference = chain.evidence_, chain.held_out_, chain.evidence_.reference
-    names = [member.name for member in reference.members]
-    predictions = [reference.predictions, chain.stages_["weights"].constant_blend_, held_out.value]
-    errors = np.abs(reference.y[:, None] - np.column_stack(predictions))
-    # A member is scored only on the rows where it gave a number.
-    counted = np.column_stack([held_out.usable, np.ones((len(errors), 2))])
-    counted *= reference.row_weights[:, None]
+    constant = chain.stages_["weights"].constant_blend_
+    members = np.where(held_out.usable, reference.predictions, np.nan)
+    errors = reference.y[:, None] - np.column_stack([members, constant, held_out.value])
+    optimism = OPTIMISM * np.clip(evidence.n_folds, PARTS, MAX_FOLDS) / len(set(evidence.positions))
+    board = _board(pool, errors, held_out.weights, reference.row_weights)
+    margin = SMALLEST_GAIN + optimism
+    _add_test(board, errors, reference.row_weights, reference.groups, margin, VARIANCE_FACTOR)
+    rehearsal, rmse = pool.guard and pool.guard.rehearsal, board["rmse"].iloc[-1]
+    board.attrs["rmse_on_new_levels"] = {
+        column_name(pool, column): float(np.hypot(rmse, rehearsal.new_level_[column]))
+        for column in (rehearsal.subjects_ if rehearsal else ())
+    }
+    return board
+
+
+class Outcome(NamedTuple):
+    """What `evaluation` needs of some rows. The first two have a column for each of its lines."""
+
+    predictions: Array
+    expected_errors: Array
+    weights: Array
+    bounds: Array
+    cells: Array
+
+    @classmethod
+    def of(cls, cases: Cases, prediction: Prediction, confidence_level: float) -> Self:
+        # A member that ran wild is charged with it, and so are constant weights.
+        said, gave = prediction.said.predictions, prediction.usable | prediction.wild
+        constant = prediction.scores.panel.global_weights_
+        blends = weighted(as_shares(constant, gave, constant), said), prediction.value
+        spread, unknown = prediction.spread, np.full(len(said), np.nan)
+        return cls(
+            np.column_stack([np.where(gave, said, np.nan), *blends]),
+            np.column_stack([spread.by_member, unknown, spread.expected]),
+            prediction.weights,
+            prediction.distribution.interval(confidence_level),
+            cases.cells,
+        )
+
+
+def evaluation(
+    pool: Pool, pieces: list[Outcome], y: Array, confidence_level: float
+) -> pd.DataFrame:
+    """See `Combiner.evaluate`."""
+    outcome, ones = Outcome(*map(np.concatenate, zip(*pieces, strict=True))), np.ones(len(y))
+    errors, (lower, upper) = y[:, None] - outcome.predictions, outcome.bounds.T
+    board = _board(pool, errors, outcome.weights, ones)
+    _add_test(board, errors, ones, np.arange(len(y)), SMALLEST_GAIN, variance_factor=1)
+    board["expected_error"] = outcome.expected_errors.mean(axis=0)
+    board.loc["combination", "coverage"] = np.mean((lower <= y) & (y <= upper))
+    board.loc["combination", "width"] = np.mean(upper - lower)
+    domain = pool.domain
+    shifted = shifted_columns(domain.sample_, outcome.cells, domain.kinds_) if domain else []
+    board.attrs = {
+        "rows": len(y),
+        "confidence_level": confidence_level,
+        "weight_spread": float(outcome.weights.std(axis=0).max()),
+        "shifted": [column_name(pool, column) for column in shifted],
+    }
+    return board
+
+
+def _board(pool: Pool, errors: Array, weights: Array, row_weights: Array) -> pd.DataFrame:
+    """Score the members, global weights and the combination, each where its error is known."""
+    counted, sizes = ~np.isnan(errors) * row_weights[:, None], np.nan_to_num(np.abs(errors))
     with np.errstate(invalid="ignore", divide="ignore"):
-        rmse = np.sqrt((counted * errors**2).sum(axis=0) / counted.sum(axis=0))
-        mae = (counted * errors).sum(axis=0) / counted.sum(axis=0)
+        rmse = np.sqrt((counted * sizes**2).sum(axis=0) / counted.sum(axis=0))
+        mae = (counted * sizes).sum(axis=0) / counted.sum(axis=0)
         gain = np.where(rmse == rmse[-2], 0.0, 1 - rmse / rmse[-2])
-    rows = len(np.unique(evidence.positions))
-    margin = SMALLEST_GAIN + OPTIMISM * np.clip(evidence.n_folds, PARTS, MAX_FOLDS) / rows
-    saved = ((1 - margin) * errors[:, -2]) ** 2 - errors[:, -1] ** 2
-    mean, error, freedom = mean_and_error(saved * reference.row_weights, reference.groups)
-    error *= np.sqrt(VARIANCE_FACTOR)
-    p_value = float(stats.t.sf(mean / error, freedom)) if error > 0 else float(mean <= 0)
-    others = len(names) + 1
     return pd.DataFrame(
         {
             "rmse": rmse,
             "mae": mae,
-            "mean_weight": [*held_out.weights.mean(axis=0), np.nan, np.nan],
+            "mean_weight": [*weights.mean(axis=0), np.nan, np.nan],
             "gain": gain,
-            "p_value": [np.nan] * others + [p_value],
-            "locality_helped": [False] * others + [p_value < SIGNIFICANCE],
         },
-        index=pd.Index([*names, "global weights", "combination"], name="model"),
+        index=pd.Index([*pool.names, "global weights", "combination"], name="model"),
     )
+
+
+def _add_test(
+    board: pd.DataFrame,
+    errors: Array,
+    row_weights: Array,
+    groups: Array,
+    margin: float,
+    variance_factor: float,
+) -> None:
+    """Test whether the combination saves more than `margin` of global weights' RMSE."""
+    saved = ((1 - margin) * errors[:, -2]) ** 2 - errors[:, -1] ** 2
+    mean, error, freedom = mean_and_error(saved * row_weights, groups)
+    error *= np.sqrt(variance_factor)
+    p_value = stats.t.sf(mean / error, freedom) if error > 0 else float(mean <= 0 or len(saved) < 2)
+    board.loc["combination", "p_value"] = p_value
+    board["locality_helped"] = board["p_value"] < SIGNIFICANCE
 
 
 def reliability_ranking(chain: Chain) -> pd.DataFrame:
@@ -69,7 +144,7 @@ def explanation_parts(prediction: Prediction) -> np.ndarray:
     """Return (rows, members + correction, prediction + expected error + weight + contribution)."""
     predictions, usable = prediction.rows.predictions, prediction.usable
     parts = np.full((len(predictions), predictions.shape[1] + 1, 4), np.nan)
-    parts[:, :-1, 0] = np.where(usable, predictions, np.nan)
+    parts[:, :-1, 0] = np.where(usable | prediction.wild, prediction.said.predictions, np.nan)
     parts[:, :-1, 1] = np.where(usable, prediction.spread.by_member, np.nan)
     parts[:, :-1, 2] = prediction.weights
     parts[:, :-1, 3] = prediction.weights * predictions

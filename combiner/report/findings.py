@@ -1,17 +1,21 @@
 """What a report has to show, in one form for a fitted model and for a comparison."""
 
+import warnings
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeAlias
+from functools import cached_property, reduce
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from combiner.engine.estimator import Combiner
 from combiner.engine.folds import PARTS, divide
+from combiner.engine.prediction import Prediction
+from combiner.engine.surprises.mixture import Cases
 from combiner.kernels.ranks import conforms, p_values
+from combiner.simulation.measures import holds
 from combiner.simulation.result import Comparison
-from combiner.simulation.statistics import say_verdict
+from combiner.simulation.statistics import say_evaluation, say_verdict
 from combiner.simulation.unseen import LEVELS, UnseenRows
 from combiner.typing import Array
 
@@ -100,10 +104,7 @@ def _of_comparison(comparison: Comparison) -> Findings:
 
 
 def _of_model(model: Combiner) -> Findings:
-    board, evidence, held_out = model.leaderboard(), model.chain_.evidence_, model.chain_.held_out_
-    verdict, helped = say_verdict(model), bool(board["locality_helped"].iloc[-1])
-    board["kind"] = np.where(board.index.isin(model.pool_.names), "member", "rule")
-    board = board.sort_values("rmse", kind="stable")
+    evidence, held_out = model.chain_.evidence_, model.chain_.held_out_
     # Repeated folds hold a row out several times, and it is shown once.
     once = np.unique(evidence.positions, return_index=True)[1]
     y = evidence.reference.y
@@ -119,6 +120,38 @@ def _of_model(model: Combiner) -> Findings:
         prediction=held_out.value[once],
         expected_error=held_out.spread.expected[once],
     )
+    return _of_board(model.leaderboard(), say_verdict(model), unseen)
+
+
+def of_new_rows(model: Combiner, X: Any, y: Any) -> Findings:
+    """Gather the findings of a fitted model on rows that it has not seen."""
+    board, actual = model.evaluate(X, y), np.asarray(y, dtype=float).ravel()
+
+    def read(start: int, cases: Cases, prediction: Prediction) -> UnseenRows:
+        positions = start + np.arange(len(cases.cells))
+        bounds = map(prediction.distribution.interval, LEVELS)
+        return UnseenRows.build(
+            model.pool_,
+            positions,
+            features=model.pool_.schema.features(cases.cells),
+            predictions=prediction.rows.predictions,
+            weights=prediction.weights,
+            covered=np.column_stack([holds(actual[positions], each) for each in bounds]),
+            actual=actual[positions],
+            prediction=prediction.value,
+            expected_error=prediction.spread.expected,
+        )
+
+    with warnings.catch_warnings(action="ignore"):  # `evaluate` has given them.
+        unseen = reduce(UnseenRows.joined, model.map_pieces(X, read))
+    shown = board.drop(columns=["expected_error", "coverage", "width"])
+    return _of_board(shown, " ".join(say_evaluation(board)), unseen)
+
+
+def _of_board(board: pd.DataFrame, verdict: str, unseen: UnseenRows) -> Findings:
+    helped = bool(board["locality_helped"].iloc[-1])
+    board = board.assign(kind=["member"] * (len(board) - 2) + ["rule"] * 2)
+    board = board.sort_values("rmse", kind="stable")
     return Findings(verdict, helped, board, list(board.index).index("combination"), unseen)
 
 

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from combiner.atomic import atomic_path
 from combiner.engine.estimator import Combiner
-from combiner.report.findings import Findings, find
+from combiner.report.findings import Findings, find, of_new_rows
 from combiner.report.quality_plots import plot_coverage, plot_errors, plot_leaderboard
 from combiner.report.trust_plots import plot_trust_map, plot_weights
 from combiner.simulation.measures import error_correlation
@@ -28,7 +28,11 @@ DETAILS = ["coverage", "width", "interval_score", "error_correlation", "seconds"
 
 
 def write_report(
-    source: Combiner | Comparison, path: str | os.PathLike[str], target: str = "y"
+    source: Combiner | Comparison,
+    path: str | os.PathLike[str],
+    target: str = "y",
+    *,
+    rows: tuple[Any, Any] | None = None,
 ) -> None:
     """Write a self-contained HTML report, completely or not at all.
 
@@ -39,8 +43,12 @@ def write_report(
     path : path-like
     target : str, default="y"
         What to call the predicted quantity.
+    rows : (X, y), optional
+        New rows on which to judge a fitted model, in place of its held-out ones.
     """
-    findings = find(source)
+    if rows is not None and not isinstance(source, Combiner):
+        raise TypeError("Only a fitted Combiner can be judged on new rows.")
+    findings = of_new_rows(source, *rows) if rows and isinstance(source, Combiner) else find(source)
     templates = Environment(
         loader=PackageLoader("combiner.report"),
         autoescape=True,

@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from combiner.engine.chain import Chain
 from combiner.engine.evidence import Evidence
 from combiner.engine.pool import Pool
 from combiner.engine.prediction import Prediction
+from combiner.engine.stages.reliability import Scorer
 from combiner.evidence import Reference
 from combiner.rows import Rows, take_rows
 from combiner.simulation import measures
@@ -29,8 +31,9 @@ class KnownScores:
 
     def __init__(self, chain: Chain, prediction: Prediction, name: str) -> None:
         self.held_out, self.new = (p.scores.readings[name] for p in (chain.held_out_, prediction))
-        can = chain.stages_["scores"].scorers_[name].abilities
-        self.signed, self.pays = can.signed, can.pays
+        self.scorer: Scorer = chain.stages_["scores"].scorers_[name]
+        self.predictions, can = prediction.said.predictions, self.scorer.abilities
+        self.signed, self.pays, self.vetoes = can.signed, can.pays, can.vetoes
         self.bias = self.estimate if can.bias else None
 
     def __sklearn_clone__(self) -> Self:
@@ -43,7 +46,9 @@ class KnownScores:
         return self.held_out.copy()
 
     def estimate(self, rows: Rows) -> Array:
-        return self.new.copy()
+        # A veto changes the rows' predictions, and then they must be scored again.
+        is_same = np.array_equal(rows.predictions, self.predictions)
+        return self.new.copy() if is_same else self.scorer.read(rows)
 
 
 class Contest:
@@ -60,7 +65,9 @@ class Contest:
     def __init__(self, plan: Plan, data: Dataset, pool: Pool, evidence: Evidence) -> None:
         self.plan, self.data, self.pool, self.evidence = plan, data, pool, evidence
         self.y = data.y[data.test]
-        self.rows, self.usable = pool.rows(take_rows(data.X, data.test))
+        (self.cases,) = pool.cases(take_rows(data.X, data.test))
+        self.members = self.cases.mean(self.cases.rows.predictions)
+        self.features = pool.schema.features(self.cases.cells)
         self.records: list[dict[str, Any]] = []
         self.unseen: UnseenRows | None = None
         self._scores: dict[str, KnownScores] = {}
@@ -72,31 +79,35 @@ class Contest:
             self._score_rule(name, clone(chain))
         for name, method in self.plan.intervals.items():
             self._score_regressor(name, clone(method, safe=False))
-        for name, prediction in zip(self.pool.names, self.rows.predictions.T, strict=True):
+        for name, prediction in zip(self.pool.names, self.members.T, strict=True):
             self._note("member", name, **measures.accuracy(self.y, prediction))
         if self.data.truth is not None:
             test, regions = self.data.test, self.data.regions
             regions = np.zeros(len(test)) if regions is None else regions[test]
-            best = measures.oracle_prediction(self.rows.predictions, self.data.truth[test], regions)
+            best = measures.oracle_prediction(self.members, self.data.truth[test], regions)
             self._note(ORACLE[0], ORACLE[1], **measures.accuracy(self.y, best))
 
     def _score_estimator(self, name: str, chain: Chain) -> None:
         with self._attempt("reliability", name) as record:
-            prediction = chain.fit(self.evidence).predict(self.rows, self.usable)
+            drawn = chain.fit(self.evidence).predict(self.cases.rows, self.cases.usable)
+            prediction = self.cases.joined(drawn)
             record |= measures.accuracy(self.y, prediction.value)
             record["error_correlation"] = measures.error_correlation(
-                np.where(self.usable, prediction.scores.sizes(name), np.nan),
-                self.y[:, None] - self.rows.predictions,
+                np.where(
+                    prediction.usable | prediction.wild, prediction.scores.sizes(name), np.nan
+                ),
+                self.y[:, None] - self.members,
             )
-            self._scores[name] = KnownScores(chain, prediction, name)
+            self._scores[name] = KnownScores(chain, drawn, name)
 
     def _score_rule(self, name: str, chain: Chain) -> None:
         scoring = chain.stage("scores")
         scoring.estimators = {e: self._scores[e] for e in scoring.estimators if e in self._scores}
         with self._attempt("rule", name) as record:
             # Rows remember what was computed for them, which would flatter a later rule's time.
-            rows = Rows(self.rows.X, self.rows.features, self.rows.predictions)
-            prediction = chain.fit(self.evidence).predict(rows, self.usable)
+            known = self.cases.rows
+            rows = Rows(known.X, known.features, known.predictions)
+            prediction = replace(self.cases, rows=rows).predict(chain.fit(self.evidence))
             record |= measures.accuracy(self.y, prediction.value)
             record |= self._quality(prediction.distribution.interval(self.plan.confidence_level))
             record["error_correlation"] = measures.error_correlation(
@@ -110,7 +121,11 @@ class Contest:
         level = self.plan.confidence_level
         bounds = prediction.distribution.interval(level)
         self._note("interval", "expected error", **self._quality(bounds))
-        scales = {f"scaled by {name}": name for name in prediction.scores}
+        scales = {
+            f"scaled by {name}": name
+            for name in prediction.scores
+            if name not in prediction.scores.vetoing
+        }
         for name, estimator in {CONSTANT_WIDTH[1]: None, **scales}.items():
             with self._attempt("interval", name) as record:
                 record |= self._quality(conformal_interval(chain, prediction, estimator, level))
@@ -119,7 +134,7 @@ class Contest:
         training = self.evidence.reference.training
         with self._attempt("interval", name) as record:
             method.fit(training.features.copy(), training.y.copy())
-            bounds = method.predict_interval(self.rows.features, self.plan.confidence_level)
+            bounds = method.predict_interval(self.features, self.plan.confidence_level)
             record |= self._quality(np.asarray(bounds, dtype=float))
 
     def _quality(self, bounds: Array) -> dict[str, float]:
@@ -134,8 +149,8 @@ class Contest:
         return UnseenRows.build(
             self.pool,
             self.data.test,
-            features=self.rows.features,
-            predictions=self.rows.predictions,
+            features=self.features,
+            predictions=self.members,
             weights=prediction.weights,
             covered=np.column_stack(covered),
             actual=self.y,

@@ -70,7 +70,8 @@ class Comparison:
             return "There is nothing to gain: fixed weights already make no error."
         bounds = f"{line['gain_low']:+.1%} to {line['gain_high']:+.1%}"
         sureness = f"95% confidence interval of the gain {bounds}, {say_p(line['p_value'])}"
-        return say_gain(line["gain"], self.locality_helped, sureness, self.unseen.weights)
+        spread = float(self.unseen.weights.std().max())
+        return say_gain(line["gain"], self.locality_helped, sureness, spread)
 
     def _lead_line(self) -> pd.Series:
         summary = self.summary()

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from combiner.encoding import Encoding
-from combiner.engine.folds import Fold, copy_groups, divide, forward_folds, make_folds, restricted
+from combiner.engine.copies import copy_groups
+from combiner.engine.folds import Fold, divide, forward_folds, make_folds, restricted
 from combiner.engine.inputs import check_groups, check_table, check_target
+from combiner.engine.schema import Schema
 from combiner.rows import take_rows
 from combiner.typing import Array, Table
 
@@ -96,7 +97,7 @@ def split_table(
         folds, how = make_folds(splits, X, y, groups, seed), "given splits"
     else:
         if groups is None and isinstance(cv, int):
-            groups = copy_groups(Encoding().fit(X).transform(X), y)
+            groups = copy_groups(Schema(X, []).read(X).cells, y)
         units = np.arange(len(y)) if groups is None else groups
         if units.max() < 2:
             raise ValueError("A comparison needs three groups: one to test, two to learn from.")

@@ -6,6 +6,7 @@ from scipy import stats
 
 from combiner.engine.estimator import Combiner
 from combiner.engine.summaries import SIGNIFICANCE
+from combiner.text import listed
 from combiner.typing import Array
 
 GLOBAL, BEST, ORACLE = ("rule", "global"), ("rule", "best"), ("oracle", "oracle")
@@ -70,11 +71,14 @@ def say_p(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
-def say_gain(gain: float, helped: bool, sureness: str, weights: pd.DataFrame) -> str:
-    """Answer in one sentence whether local weighting helped, by how much, and how surely."""
+def say_gain(gain: float, helped: bool, sureness: str, weight_spread: float) -> str:
+    """Answer in one sentence whether local weighting helped, by how much, and how surely.
+
+    `weight_spread` is the largest standard deviation of a member's weight.
+    """
     size = f"its error (RMSE) was {abs(gain):.1%} {'lower' if gain > 0 else 'higher'} than"
     size = "its error (RMSE) was the same as" if abs(gain) < 0.0005 else size
-    if helped and weights.std().max() < STEADY:
+    if helped and weight_spread < STEADY:
         opening = "Combining helped, though the weights hardly change from row to row"
     elif helped:
         opening = "Local weighting helped"
@@ -86,10 +90,33 @@ def say_gain(gain: float, helped: bool, sureness: str, weights: pd.DataFrame) ->
 
 
 def say_verdict(model: Combiner) -> str:
-    """Give that answer for a fitted model."""
-    line, weights = model.leaderboard().iloc[-1], pd.DataFrame(model.chain_.held_out_.weights)
-    if weights.shape[1] == 1:
+    """Give that answer for a fitted model, and what to expect of new subjects."""
+    board, rows = model.leaderboard(), len(np.unique(model.chain_.evidence_.positions))
+    spread = model.chain_.held_out_.weights.std(axis=0).max()
+    subjects = [
+        f"For a {column!r} that the model has not seen, expect an RMSE of about {rmse:.4g}, "
+        f"and not {board['rmse'].iloc[-1]:.4g}."
+        for column, rmse in board.attrs["rmse_on_new_levels"].items()
+    ]
+    return " ".join([_say_board(board, f"{rows:,} held-out rows", spread), *subjects])
+
+
+def say_evaluation(board: pd.DataFrame) -> list[str]:
+    """Put what `Combiner.evaluate` found into sentences."""
+    line, about = board.iloc[-1], board.attrs
+    level, expected = 100 * about["confidence_level"], line["expected_error"]
+    shifted = f"The values of {listed(about['shifted'], 12)} have" if about["shifted"] else None
+    return [
+        _say_board(board, f"{about['rows']:,} new rows", about["weight_spread"]),
+        f"The {level:.4g}% intervals held {line['coverage']:.1%} of the targets.",
+        f"The mean absolute error was {line['mae']:.4g}, where {expected:.4g} was expected.",
+        f"{shifted or 'No column has'} shifted since training.",
+    ]
+
+
+def _say_board(board: pd.DataFrame, rows: str, weight_spread: float) -> str:
+    if len(board) == 3:
         return "There is one member, so there was nothing to weigh it against."
-    rows = len(np.unique(model.chain_.evidence_.positions))
-    sureness = f"on {rows:,} held-out rows, {say_p(line['p_value'])}"
-    return say_gain(line["gain"], bool(line["locality_helped"]), sureness, weights)
+    line = board.iloc[-1]
+    sureness = f"on {rows}, {say_p(line['p_value'])}"
+    return say_gain(line["gain"], bool(line["locality_helped"]), sureness, weight_spread)

@@ -72,6 +72,8 @@ PARTS = [
     Part("local_error", "reliability.local_error:LocalError",
          "k metric index_ errors_ row_weights_"),
     Part("mahalanobis", "reliability.mahalanobis:Mahalanobis", "centre_ axes_ floor_ variances_"),
+    Part("outlying", "reliability.outlying:Outlying",
+         "factor limits_ leading_ low_ high_ centre_"),
     Part("second_opinion", "reliability.opinion:SecondOpinion",
          "model max_rows model_ centre_ step_"),
     Part("posterior_std", "reliability.posterior_std:PosteriorStd", "members_"),

@@ -10,27 +10,31 @@ from combiner.kernels.significance import shrinkage
 
 random = np.random.default_rng(0)
 COVARIATES = random.normal(size=(5000, 2))
+ONES = np.ones(5000)
 SCALE = np.exp(0.3 + COVARIATES @ [0.5, 0.2])
 NOISE = SCALE * random.normal(size=5000)
 
 
 def test_the_mean_is_a_penalised_gamma_regression():
     peer = GammaRegressor(alpha=log_linear.MEAN_PENALTY / 5000).fit(COVARIATES, np.abs(NOISE))
-    found = log_linear.fit_mean(COVARIATES, np.abs(NOISE), prior=np.zeros(2))
+    found = log_linear.fit_mean(COVARIATES, np.abs(NOISE), np.zeros(2), ONES)
     assert_allclose(found, [peer.intercept_, *peer.coef_], atol=1e-3)
-    assert log_linear.fit_mean(-COVARIATES, np.abs(NOISE), np.zeros(2))[1:].tolist() == [0, 0]
+    assert log_linear.fit_mean(-COVARIATES, np.abs(NOISE), np.zeros(2), 1 + SCALE)[1:].tolist() == [
+        0,
+        0,
+    ]
 
 
 def test_the_quantile_is_passed_at_its_rate():
-    bound = log_linear.predict(COVARIATES, log_linear.fit_quantile(COVARIATES, NOISE))
+    bound = log_linear.predict(COVARIATES, log_linear.fit_quantile(COVARIATES, NOISE, ONES))
     assert np.mean(bound >= NOISE) == pytest.approx(log_linear.QUANTILE, abs=0.02)
 
 
 @pytest.mark.parametrize(
     "fit",
     [
-        lambda: log_linear.fit_mean(COVARIATES, np.abs(NOISE), np.zeros(2)),
-        lambda: log_linear.fit_quantile(COVARIATES, NOISE),
+        lambda: log_linear.fit_mean(COVARIATES, np.abs(NOISE), np.zeros(2), 1 + SCALE),
+        lambda: log_linear.fit_quantile(COVARIATES, NOISE, 1 + SCALE),
     ],
     ids=["mean", "quantile"],
 )

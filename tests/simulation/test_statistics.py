@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
@@ -39,11 +38,11 @@ def test_rounding_is_no_gain_and_one_split_has_no_interval():
     ],
 )
 def test_the_sentence_follows_the_numbers(gain, helped, words):
-    assert words in say_gain(gain, helped, "p = 0.5", pd.DataFrame(np.eye(2)))
+    assert words in say_gain(gain, helped, "p = 0.5", 0.5)
 
 
 def test_a_gain_from_even_weights_is_not_credited_to_locality():
-    assert "Local" not in say_gain(0.1, True, "p = 0.01", pd.DataFrame(np.full((5, 2), 0.5)))
+    assert "Local" not in say_gain(0.1, True, "p = 0.01", 0.0)
 
 
 def test_interval_quality_by_hand():

@@ -67,7 +67,7 @@ class ExpectedError(Stage):
         self.skew_share = skew_share
 
     def fit_predict(self, evidence: Evidence, held_out: Prediction) -> Spread:
-        reference = evidence.reference
+        reference, weights = evidence.reference, evidence.reference.row_weights
         residual = bounded((reference.y - held_out.value)[:, None] / reference.scale)[:, 0]
         local = self._fit_local_means(reference, held_out, residual)
         covariates = _covariates(held_out, local)
@@ -77,14 +77,15 @@ class ExpectedError(Stage):
         prior = np.zeros(logs.shape[1])
         prior[: len(covariates)] = [PRIOR_SLOPES[name] for name in self.typical_]
         self.mean_, mean = reference.cross_fit(
-            lambda rows: log_linear.fit_mean(logs[rows], sizes[rows], prior)
+            lambda rows: log_linear.fit_mean(logs[rows], sizes[rows], prior, weights[rows])
         )
         expected, skew = log_linear.predict(logs, mean), self._skew(local)
 
         def fit_side(sign: int) -> tuple[Array, Array]:
             shape, start = np.column_stack([logs, skew]), self._side(expected, sign * skew)
+            ratios = sign * residual / start
             coefficients, by_row = reference.cross_fit(
-                lambda rows: log_linear.fit_quantile(shape[rows], (sign * residual / start)[rows])
+                lambda rows: log_linear.fit_quantile(shape[rows], ratios[rows], weights[rows])
             )
             return coefficients, start * log_linear.predict(shape, by_row)
 
@@ -107,6 +108,7 @@ class ExpectedError(Stage):
             below=self._side(expected, -skew) * log_linear.predict(shape, self.below_),
             above=self._side(expected, skew) * log_linear.predict(shape, self.above_),
             by_member=local.member_errors * unit[:, None],
+            remoteness=remoteness,
         )
 
     def _fit_local_means(

@@ -29,6 +29,8 @@ class Scorer:
 
     @property
     def output(self) -> Output:
+        if self.abilities.vetoes:
+            return "veto"
         return "bias" if self.abilities.bias else "signed" if self.abilities.signed else "unsigned"
 
     def __getstate__(self) -> dict[str, Any]:
@@ -116,14 +118,26 @@ class Reliability(Stage):
         return Scores(self.outputs_, self.panel_, reference.predictions, readings)
 
     def predict(self, prediction: Prediction) -> Scores:
-        rows = prediction.rows
-        return Scores(
-            self.outputs_, self.panel_, rows.predictions, lambda n: self.scorers_[n].read(rows)
-        )
+        rows, said = prediction.rows, prediction.said
+
+        def read(name: str) -> Array:
+            return self.scorers_[name].read(said if self.outputs_[name] == "veto" else rows)
+
+        return Scores(self.outputs_, self.panel_, rows.predictions, read)
+
+    def vetoes(self, rows: Rows) -> Array:
+        """Return where a member has run wild."""
+        wild = np.zeros(rows.predictions.shape, dtype=bool)
+        for name, output in self.outputs_.items():
+            if output == "veto":
+                wild |= self.scorers_[name].read(rows) > 1
+        return wild
 
     def _chosen(self, reference: Reference) -> list[Scorer]:
         scorers = [Scorer(*named) for named in self.estimators.items()]
         if self.fallback is None:
             return scorers
         suitable = [scorer for scorer in scorers if scorer.suits(reference)]
-        return suitable or [Scorer(*named) for named in self.fallback.items()]
+        if any(scorer.output != "veto" for scorer in suitable):
+            return suitable
+        return [*(Scorer(*named) for named in self.fallback.items()), *suitable]

@@ -8,7 +8,7 @@ PARTS = [
     Part("combiner", "engine.estimator:Combiner",
          "estimators reliability rule correct_bias cv n_jobs random_state verbose pool_ chain_ "
          "probe_rows_"),
-    Part("pool", "engine.pool:Pool", "schema members untested"),
+    Part("pool", "engine.pool:Pool", "schema members untested domain guard"),
     Part("schema", "engine.schema:Schema",
          "template given inputs encoded optional encoding levels"),
     Part("chain", "engine.chain:Chain", "stages stages_ evidence_ held_out_"),
@@ -26,7 +26,19 @@ PARTS = [
          "penalties threshold fading shares_ box_ whitening_ coefficients_ trees_"),
     Part("expected_error", "engine.stages.expected_error:ExpectedError",
          "floor skew_share box_ by_context_ by_place_ index_ reach_ typical_ mean_ below_ above_"),
-    Part("calibration", "engine.stages.calibration:Calibration", "scores_"),
+    Part("calibration", "engine.stages.calibration:Calibration", "scores_ normal_scores_"),
+    # Surprises
+    Part("domain", "engine.surprises.domain:Domain",
+         "sentinels n_rows_ kinds_ gap_counts_ lone_counts_ learnt_gaps_ learnt_rarity_ median_ "
+         "edges_ central_ tails_ outside_ suspect_ far_ subjects_ routine_ sample_"),
+    Part("guard", "engine.surprises.guard:Guard", "domain imputer rehearsal covariance"),
+    Part("imputer", "engine.surprises.imputation:Imputer",
+         "draws level_scores_ centre_ limits_ scale_ conditionals_ ranks_"),
+    Part("conditional", "engine.surprises.imputation:Conditional",
+         "inputs model cuts residuals marginal grid values is_measured"),
+    Part("rehearsal", "engine.surprises.rehearsal:Rehearsal",
+         "number_power date_power powers_ new_level_ beyond_ subjects_"),
+    Part("quick_model", "kernels.quick_model:QuickModel", "slopes intercept trees share"),
     # What plugins use
     Part("column", "members:Column", "key"),
     Part("member", "members:Member", MEMBER),

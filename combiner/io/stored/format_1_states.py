@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from combiner.engine.folds import divide
+from combiner.engine.surprises.domain import Domain
 from combiner.io.stored import catalogue
 from combiner.parts import Part, State
 from combiner.rows import Rows
@@ -57,7 +58,7 @@ def _pool(state: State) -> State:
         encoding=encoding,
         levels=dict(zip(categories, encoding.levels_, strict=True)),
     )
-    return state | {"schema": schema}
+    return state | {"schema": schema, "domain": None, "guard": None}
 
 
 def _expected_error(state: State) -> State:
@@ -84,7 +85,16 @@ def _combiner(state: State, metadata: dict[str, Any]) -> State:
     for position, levels in schema.levels.items():
         name = pd.DataFrame(schema.template).columns[position]
         schema.levels[position] = list(dict.fromkeys([*levels, *known.get(name, ())]))
-    return state | {"chain_": _chain(blend, _evidence(blend["held_out"], pool))}
+    evidence = _evidence(blend["held_out"], pool)
+    # With a domain but no guard, the model tells of surprises and answers as it did.
+    pool.domain = Domain().fit(_cells(schema, evidence.reference.X), list(schema.kinds.values()))
+    return state | {"chain_": _chain(blend, evidence)}
+
+
+def _cells(schema: Any, inputs: Any) -> Any:
+    """Read the inputs, with zeros for the columns of members' predictions."""
+    table = pd.DataFrame(inputs).set_axis(schema.inputs, axis=1)
+    return schema.read(table.reindex(columns=range(len(schema.labels)), fill_value=0.0)).cells
 
 
 def _evidence(held_out: State, pool: Any) -> Any:
@@ -179,7 +189,7 @@ _UPGRADES: dict[str, Callable[[State], State]] = {
     "difficulty": _difficulty,
     "encoding": lambda s: s | {"as_text_": []},
     "scaling": lambda s: s | {"knee_": 1.5},
-    "calibration": lambda s: _learnt(s, "scores"),
+    "calibration": lambda s: _learnt(s, "scores") | {"normal_scores_": None},
     "panel": lambda s: _learnt(s, "members global_weights centre scale") | {"max_members": 16},
     "correction": lambda s: (
         _learnt(s, "shares whitening trees", box="extent", coefficients="gains")

@@ -7,6 +7,7 @@ from combiner import Plugin, hookimpl
 _ESTIMATORS = [
     ("local_error", "local_error:LocalError", "Held-out error on the nearest rows"),
     ("disagreement", "disagreement:Disagreement", "Distance from the other members"),
+    ("outlying", "outlying:Outlying", "Distance from the others, against its greatest so far"),
     ("boosting_opinion", "opinion:boosting_opinion", "Distance from boosted trees' prediction"),
     ("rbf_opinion", "opinion:rbf_opinion", "Distance from an RBF network's prediction"),
     ("cnk", "cnk:Cnk", "Distance from the nearest rows' mean target"),

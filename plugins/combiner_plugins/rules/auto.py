@@ -32,7 +32,7 @@ class Auto(BaseEstimator):
     """
 
     wants_correction = True
-    default_reliability = ("boosting_opinion", "rbf_opinion")
+    default_reliability = ("boosting_opinion", "rbf_opinion", "outlying")
 
     def __init__(
         self, *, covariance: bool = True, score_gate: bool = True, feature_gate: bool = True
@@ -46,7 +46,7 @@ class Auto(BaseEstimator):
         self.sources_: list[LocalCovariance | Gate] = []
         if self.covariance:
             self.sources_.append(LocalCovariance())
-        if self.score_gate and len(scores) > len(scores.signed):
+        if self.score_gate and "unsigned" in scores.outputs.values():
             self.sources_.append(ScoreGate())
         if self.feature_gate:
             self.sources_.append(FeatureGate())

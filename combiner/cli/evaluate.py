@@ -1,0 +1,60 @@
+"""`combiner evaluate`."""
+
+import click
+
+from combiner.cli.options import (
+    EXISTING_FILE,
+    NEW_FILE,
+    TABLE,
+    confidence_option,
+    dialect_options,
+    plugin_option,
+    trust_option,
+)
+from combiner.cli.paths import check_outputs
+from combiner.cli.terminal import note, print_table
+from combiner.io.tables.options import ReadingOptions
+
+
+@click.command(short_help="Score a model on new rows whose targets are known.")
+@click.argument("model", type=EXISTING_FILE)
+@click.argument("table", type=TABLE)
+@click.option("--target", metavar="COL", help="The target's column, if not as at `combiner fit`.")
+@click.option("--report", type=NEW_FILE, metavar="FILE.html", help="Also write a report.")
+@confidence_option
+@trust_option
+@dialect_options
+@plugin_option
+def evaluate(
+    model: str,
+    table: str,
+    target: str | None,
+    report: str | None,
+    confidence: float,
+    trust: tuple[str, ...],
+    reading: ReadingOptions,
+    plugin: tuple[str, ...],
+) -> None:
+    """Score a model on new rows whose targets are known.
+
+    It prints each member's error and the combination's, how often the intervals held, and the
+    columns that have shifted since `fit`.
+    """
+    from combiner.cli.reading import labelled_rows, open_model
+    from combiner.simulation.statistics import say_evaluation
+
+    check_outputs([report], [model, table, *plugin])
+    fitted, known, _ = open_model(model, trust)
+    X, y = labelled_rows(table, reading, known.with_target(target))
+    X = known.for_model(fitted, X)
+    board = fitted.evaluate(X, y, confidence)
+    shown = board[["rmse", "mae", "expected_error", "mean_weight"]]
+    print_table(
+        ["model", "RMSE", "MAE", "expected MAE", "mean weight"], shown.itertuples(name=None)
+    )
+    click.echo("\n".join(say_evaluation(board)))
+    if report:
+        from combiner.report import write_report
+
+        write_report(fitted, report, target=str(y.name), rows=(X, y))
+        note(f"Wrote {report}.")
