@@ -45,8 +45,8 @@ def evaluate(
 
     check_outputs([report], [model, table, *plugin])
     fitted, known, _ = open_model(model, trust)
-    X, y = labelled_rows(table, reading, known.with_target(target))
-    X = known.for_model(fitted, X)
+    frame, y = labelled_rows(table, reading, known.with_target(target))
+    X = known.for_model(fitted, frame)
     board = fitted.evaluate(X, y, confidence)
     shown = board[["rmse", "mae", "expected_error", "mean_weight"]]
     print_table(

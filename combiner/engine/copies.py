@@ -1,5 +1,7 @@
 """Tells rows that were copied from rows that repeat by chance."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -19,14 +21,14 @@ def copy_groups(cells: Array, y: Array) -> Array | None:
         return None
     places = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(cells), index=False))[0]
     targets = pd.factorize(y)[0]
-    rows = pd.factorize(places * (targets.max() + 1) + targets)[0]
+    rows: Array = pd.factorize(places * (targets.max() + 1) + targets)[0]
     if places.max() + 1 < FEWEST_ORIGINALS or rows.max() + 1 == len(y):
         return None
     twins, neighbours = _chance_of_a_tie(rows), _chance_of_a_tie(places)
     targets_agree = twins > 0.9 * neighbours
     if targets_agree and np.gcd.reduce(np.bincount(rows)) > 1:
         return rows
-    by_chance = np.prod(
+    by_chance = math.prod(
         [_chance_of_a_tie(pd.factorize(c, use_na_sentinel=False)[0]) for c in cells.T]
     )
     if not targets_agree:

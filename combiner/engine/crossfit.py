@@ -85,7 +85,7 @@ def cross_fit(
         verbose=verbose,
     )
     if guarded:
-        pool.guard = Guard.fit(design, reference, held_out)
+        pool.guard = Guard.fit(design, reference, held_out, usable)
         pool.domain = pool.guard.domain
     fold_fits = [
         FoldFit([result.by_fold[fold] for result in results], training)

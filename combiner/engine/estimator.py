@@ -175,10 +175,15 @@ class Combiner(RegressorMixin, MemberParameters):
         return pd.DataFrame(values, index=_index(X, values), columns=columns)
 
     def predict_reliability(self, X: Any) -> pd.DataFrame:
-        """Return each estimator's score of each member. Larger is less reliable."""
-        scores = self._apply(
-            X, lambda prediction: np.hstack([prediction.usable[:, :0], *prediction.scores.values()])
-        )
+        """Return each estimator's score of each member. Larger is less reliable.
+
+        A row is scored as it stands, even where a prediction would take a cell as unknown.
+        """
+        table, pieces = self._matched(X), []
+        for chunk in _chunks(table):
+            prediction = self.chain_.predict(*self.pool_.rows(chunk))
+            pieces.append(np.hstack([prediction.usable[:, :0], *prediction.scores.values()]))
+        scores = np.concatenate(pieces)
         columns = pd.MultiIndex.from_product(
             [list(self.chain_.held_out_.scores), self.pool_.names], names=["estimator", "member"]
         )
@@ -249,7 +254,8 @@ class Combiner(RegressorMixin, MemberParameters):
         y = check_target(y, len(table))
         with notes.one_warning(self.pool_) as tally:
             pieces = self.map_pieces(
-                table, lambda _, *piece: summaries.Outcome.of(*piece, confidence_level)
+                table,
+                lambda _, cases, record: summaries.Outcome.of(cases, record, confidence_level),
             )
             board = summaries.evaluation(self.pool_, pieces, y, confidence_level)
             tally.shifted = board.attrs["shifted"]
@@ -272,8 +278,7 @@ class Combiner(RegressorMixin, MemberParameters):
 
     def _pieces(self, X: Table) -> Iterator[tuple[int, Cases, Prediction]]:
         start = 0
-        for first in range(0, len(X), CHUNK_ROWS):
-            chunk = X if len(X) <= CHUNK_ROWS else take_rows(X, slice(first, first + CHUNK_ROWS))
+        for chunk in _chunks(X):
             for cases in self.pool_.cases(chunk, CHUNK_ROWS):
                 yield start, cases, cases.predict(self.chain_)
                 start += len(cases.cells)
@@ -296,6 +301,11 @@ class Combiner(RegressorMixin, MemberParameters):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+def _chunks(X: Table) -> Iterator[Table]:
+    for first in range(0, len(X), CHUNK_ROWS):
+        yield X if len(X) <= CHUNK_ROWS else take_rows(X, slice(first, first + CHUNK_ROWS))
 
 
 def _index(X: Any, result: Table) -> pd.Index:

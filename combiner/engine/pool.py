@@ -52,7 +52,7 @@ class Pool:
         if found is None or self.guard is None or not found.unknown.any():
             yield Cases(reading.cells, found, *self._rows(reading), None, self.guard)
             return
-        imputer, is_drawn = self.guard.imputer, found.unknown.any(axis=1)
+        imputer, is_drawn = self.guard.imputer, found.unknown.max(axis=1) > 0
         counts = np.where(is_drawn, imputer.draws, 1)
         pieces = (counts.cumsum() - counts) // most_rows
         given = np.column_stack([np.empty((len(counts), 0)), *reading.given.values()])

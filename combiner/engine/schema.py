@@ -99,7 +99,7 @@ class Schema:
             # The table itself is restored only if something asks for it.
             return Reading(
                 lambda: take_columns(self.restore(X), self.inputs),
-                take_columns(numbers, self.encoded),
+                np.asarray(take_columns(numbers, self.encoded)),
                 {name: numbers[:, position] for name, position in self.given.items()},
             )
         restored = self.restore(X)
@@ -153,7 +153,9 @@ class Schema:
         table = take_columns(restored, self.encoded)
         cells = np.empty(table.shape)
         cells[:, ~self._is_category] = self.encoding.numbers(table)
-        for column, position in zip(np.flatnonzero(self._is_category), self.levels, strict=True):
+        for column, position in zip(
+            np.flatnonzero(self._is_category).tolist(), self.levels, strict=True
+        ):
             codes, labels = as_labels(pd.DataFrame(table).iloc[:, column])
             known = self._spellings[position][0]
             cells[:, column] = np.array([known.get(t, -1 if t else np.nan) for t in labels])[codes]

@@ -35,10 +35,10 @@ def leaderboard(pool: Pool, chain: Chain) -> pd.DataFrame:
     board = _board(pool, errors, held_out.weights, reference.row_weights)
     margin = SMALLEST_GAIN + optimism
     _add_test(board, errors, reference.row_weights, reference.groups, margin, VARIANCE_FACTOR)
-    rehearsal, rmse = pool.guard and pool.guard.rehearsal, board["rmse"].iloc[-1]
+    added = pool.guard.rehearsal.added_by_subjects() if pool.guard else {}
     board.attrs["rmse_on_new_levels"] = {
-        column_name(pool, column): float(np.hypot(rmse, rehearsal.new_level_[column]))
-        for column in (rehearsal.subjects_ if rehearsal else ())
+        column_name(pool, column): float(np.hypot(board["rmse"].iloc[-1], error))
+        for column, error in added.items()
     }
     return board
 

@@ -1,6 +1,6 @@
 """A regression that takes milliseconds: ridge, and a small forest on what ridge leaves."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,7 +13,8 @@ PAIRS = 12
 LEAST_GAIN = 0.03  # of the squared error, below which the forest is not worth storing
 
 
-class _Ungrouped(NamedTuple):
+@dataclass
+class _Ungrouped:
     groups: Array
     row_weights: Array
     seed: int = 0

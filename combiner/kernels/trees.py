@@ -26,20 +26,28 @@ class Tree(NamedTuple):
     depth: int
 
     def leaves(self, inputs: Array) -> Array:
-        return np.asarray(_walk(inputs, self.feature, self.threshold, self.child, 0, self.depth))
+        nodes = np.empty(len(inputs), np.uint32)
+        _walk(inputs, self.feature, self.threshold, self.child, 0, self.depth, nodes)
+        return nodes
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, inline="always")
 def _walk(
-    inputs: Array, feature: Array, threshold: Array, child: Array, root: int, depth: int
-) -> Array:
-    """Return the leaf that each row reaches. Rows step together, so that none waits on a branch."""
-    nodes = np.full(len(inputs), np.uint32(root))
+    inputs: Array,
+    feature: Array,
+    threshold: Array,
+    child: Array,
+    root: int,
+    depth: int,
+    nodes: Array,
+) -> None:
+    """Write each row's leaf into `nodes`. Rows step together, so that none waits on a branch."""
+    for row in range(len(inputs)):
+        nodes[row] = root
     for _ in range(depth):
         for row in range(len(inputs)):
             node = nodes[row]
             nodes[row] = child[node] + np.uint32(inputs[row, feature[node]] > threshold[node])
-    return nodes
 
 
 @njit(cache=True, nogil=True)
@@ -69,11 +77,12 @@ def _sum_of_leaves(
     values: Array,
 ) -> Array:
     sums = np.zeros((len(inputs), values.shape[1]), np.float32)
+    leaves = np.empty(BLOCK, np.uint32)
     for tree in range(len(roots)):
         for first in range(0, len(inputs), BLOCK):
             block = inputs[first : first + BLOCK]
-            leaves = _walk(block, feature, threshold, child, roots[tree], depths[tree])
-            for row in range(len(leaves)):
+            _walk(block, feature, threshold, child, roots[tree], depths[tree], leaves)
+            for row in range(len(block)):
                 total, leaf = sums[first + row], values[leaves[row]]
                 for column in range(len(total)):
                     total[column] += leaf[column]

@@ -104,6 +104,7 @@ def _of_comparison(comparison: Comparison) -> Findings:
 
 
 def _of_model(model: Combiner) -> Findings:
+    board = model.leaderboard()
     evidence, held_out = model.chain_.evidence_, model.chain_.held_out_
     # Repeated folds hold a row out several times, and it is shown once.
     once = np.unique(evidence.positions, return_index=True)[1]
@@ -120,7 +121,7 @@ def _of_model(model: Combiner) -> Findings:
         prediction=held_out.value[once],
         expected_error=held_out.spread.expected[once],
     )
-    return _of_board(model.leaderboard(), say_verdict(model), unseen)
+    return _of_board(board, say_verdict(model), unseen)
 
 
 def of_new_rows(model: Combiner, X: Any, y: Any) -> Findings:

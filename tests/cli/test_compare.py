@@ -80,7 +80,7 @@ def test_a_plugin_that_fails_costs_a_note_and_its_name_stays_text(tmp_path):
         (["--scenario", "null", "--group", "x"], "its own columns"),
         ([*QUICK, "--rule", "nonesuch"], "Choose from"),
         ([*QUICK, "--splits", "1"], "from 2 to"),
-        ([*QUICK, "--confidence", "90"], "range"),
+        ([*QUICK, "--confidence", "90"], "such as 0.9"),
         ([*QUICK, "-o", "rows.csv"], "also an input"),
         ([*QUICK, "--report", "missing/r.html"], "does not exist"),
     ],

@@ -102,8 +102,8 @@ def test_groups_stay_together_and_are_no_feature(flats, succeeds):
     )
 
 
-@pytest.mark.parametrize(("copied", "groups"), [(60, 60), (2, 120)])
-def test_copies_are_held_out_together_but_rows_equal_by_chance_are_not(
+@pytest.mark.parametrize(("copied", "groups"), [(60, 60), (2, 118)])
+def test_copies_are_held_out_together_but_rows_with_other_targets_are_not(
     flats, succeeds, copied, groups
 ):
     again = flats.assign(price=flats["price"] + (np.arange(60) >= copied))

@@ -12,7 +12,6 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.tree import DecisionTreeRegressor
 
 from combiner import Column, Combiner, make_model
 from combiner.engine import crossfit, design
@@ -76,11 +75,11 @@ def test_a_column_that_is_absent_or_off_scale_is_named(curve):
         quick([Column("cents"), "ridge"]).fit(table, y)
 
 
-def test_a_frozen_tree_on_its_own_rows_is_warned_of(curve):
+def test_a_frozen_member_that_reproduces_y_is_warned_of(curve):
     X, y, _ = curve
-    tree = FrozenEstimator(DecisionTreeRegressor().fit(X, y))
-    with pytest.warns(UserWarning, match="'grown' reproduces y exactly.*seen these rows"):
-        quick([("grown", tree), "ridge"]).fit(X, y)
+    nearest = FrozenEstimator(KNeighborsRegressor(1).fit(X, y))
+    with pytest.warns(UserWarning, match="'near' reproduces y exactly.*seen these rows"):
+        quick([("near", nearest), "ridge"]).fit(X, y)
 
 
 def test_fitted_members_stay_fitted_through_clone_and_search(curve):
@@ -218,10 +217,12 @@ def test_a_member_that_was_never_tested_is_never_trusted(curve, rule):
     assert not model.predict_weights(np.c_[X, y + 9])["3"].any()
 
 
-def test_a_gap_that_training_never_showed_takes_the_median(curve):
+@pytest.mark.filterwarnings("ignore::combiner.SurpriseWarning")
+def test_a_member_that_refuses_gaps_is_averaged_over_what_the_cell_may_hold(curve):
     X, y, _ = curve
     model = quick([LinearRegression()]).fit(X, y)
-    assert_allclose(model.predict([[1, np.nan, 0]]), model.predict([[1, np.median(X[:, 1]), 0]]))
+    mean = model.predict([[1, X[:, 1].mean(), 0]])
+    assert_allclose(model.predict([[1, np.nan, 0]]), mean, atol=0.1)
 
 
 def test_a_member_that_needs_many_rows_still_gets_the_encoding(mixed_table):

@@ -104,7 +104,8 @@ def test_tuning_the_constants_changes_a_new_fit_and_no_saved_file(
         "OUTPUT",
         "ZIP_STORED",
         "ZIP_DEFLATED",
-    }  # These name things, and tune nothing.
+        "NORMAL_MEAN_SIZE",
+    }  # These tune nothing.
     for name, module in list(sys.modules.items()):
         for key, value in list(vars(module).items()) if name.startswith("combiner") else ():
             if key.isupper() and key not in codes and retuned(value) is not value:

@@ -73,6 +73,22 @@ def test_a_member_that_runs_wild_loses_its_weight_on_that_row(fit, flats, others
     assert "'vendor' predicts" in first["notes"] and "'vendor' runs wild" in answer.warnings[0]
 
 
+@pytest.mark.parametrize("fault", [1e6, np.nan])
+def test_losing_the_best_member_widens_the_interval(fit, flats, fault):
+    X, y, fresh, truth = flats
+    vendor = y + np.random.default_rng(1).normal(0, 2, 600)
+    answer = fit(X.assign(vendor=vendor), y, columns=["vendor"]).predict(fresh.assign(vendor=fault))
+    assert not answer.table["weight_vendor"].any() and answer.coverage(truth) > 0.85
+
+
+def test_whole_numbers_with_an_order_name_no_subjects(fit):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"age": random.integers(20, 50, 400), "x": random.normal(size=400)})
+    model = fit(X, X["age"] + random.normal(size=400))
+    prediction = model.predict(X[:2].assign(age=[30.5, 51])).table["prediction"]
+    assert_allclose(prediction, [30.5, 51], atol=1)
+
+
 def test_a_member_that_does_not_need_the_broken_cell_gains_weight(fit, flats):
     X, y, fresh, truth = flats
     noise = np.random.default_rng(1).normal(0, 40, 1600)

@@ -40,7 +40,7 @@ class Surprises:
         Where there is a problem, how likely a row like the training rows is to show it.
     unknown : ndarray
         The share of a row's draws that replace the cell. It is 1 where the cell tells the members
-        nothing, and a half for a number so far out in a heavy tail that it may be a slip.
+        nothing, and a half for a number so far out that it may be a slip or real.
     excess : ndarray
         How far a known value lies above the training range or, if negative, below it, in ranges.
     """
@@ -104,7 +104,7 @@ class Domain(BaseEstimator):
         # The short side of a skewed column is not judged by the length of its long side.
         width = np.where(reach > 0, np.minimum(4 * reach, span), span)
         suspect = np.where(is_date, FAR_RANGES_OF_DATES * span, FAR_RANGES * width)
-        far = np.maximum(suspect, reach * (FAR_ODDS**self.tails_ - 1))
+        far = np.maximum(1.5 * suspect, reach * (FAR_ODDS**self.tails_ - 1))
         self.suspect_, self.far_ = self.edges_ + SIDES * suspect, self.edges_ + SIDES * far
 
     def inspect(self, cells: Array) -> Surprises | None:

@@ -7,11 +7,12 @@ import numpy as np
 
 from combiner.engine.design import Design
 from combiner.engine.folds import Fold
-from combiner.engine.surprises.domain import Domain
+from combiner.engine.surprises.domain import FEWEST_EXAMPLES, Domain
 from combiner.engine.surprises.imputation import Imputer
 from combiner.engine.surprises.rehearsal import Rehearsal, StandIn
 from combiner.evidence import Reference, bounded
 from combiner.kernels.quick_model import QuickModel
+from combiner.kernels.simplex import local_weights
 from combiner.typing import Array
 
 MAX_ROWS = 2000
@@ -25,15 +26,18 @@ class Guard:
     ----------
     covariance : ndarray of shape (members, members)
         Of the members' held-out errors, in the target's units.
+    may_fail : ndarray of shape (members,)
+        Those that gave no number on enough held-out rows for the stages to know what that costs.
     """
 
     domain: Domain
     imputer: Imputer
     rehearsal: Rehearsal
     covariance: Array
+    may_fail: Array
 
     @classmethod
-    def fit(cls, design: Design, reference: Reference, held_out: Array) -> Self:
+    def fit(cls, design: Design, reference: Reference, held_out: Array, usable: Array) -> Self:
         """`held_out` gives each reference row's position in the design."""
         schema, random = design.schema, np.random.default_rng(reference.seed)
         domain = Domain().fit(design.cells, list(schema.kinds.values()))
@@ -79,8 +83,34 @@ class Guard:
         errors = reference.bounded_residuals * unit
         covariance = (errors.T * reference.row_weights) @ errors / len(errors)
         return cls(
-            domain, Imputer().fit(cells, given, y[:, 0], levels, ranked), rehearsal, covariance
+            domain,
+            Imputer().fit(cells, given, y[:, 0], levels, ranked),
+            rehearsal,
+            covariance,
+            np.sum(~usable, axis=0) >= FEWEST_EXAMPLES,
         )
+
+    def best_blends(self, among: Array) -> Array:
+        """Return each row's constant weights of least error, given which members it may use."""
+        patterns, pattern_of_row = np.unique(among, axis=0, return_inverse=True)
+        blends = np.zeros(patterns.shape)
+        for blend, pattern in zip(blends, patterns, strict=True):
+            count = pattern.sum()
+            packed = self.covariance[np.ix_(pattern, pattern)][np.triu_indices(count)]
+            blend[pattern] = local_weights(packed[None], np.full(count, 1 / count))[0]
+        return np.asarray(blends[pattern_of_row])
+
+    def squared_errors(self, weights: Array) -> Array:
+        """Return the held-out mean squared error of each row's weights, taken as constant."""
+        return np.asarray(np.einsum("ij,ij->i", weights @ self.covariance, weights))
+
+    def added_by_losses(self, usable: Array, wild: Array) -> Array:
+        """Return the squared error that each row gains by the members that it has lost."""
+        among, added = usable | (self.may_fail & ~wild), np.zeros(len(usable))
+        if (rows := ~among.all(axis=1)).any():
+            whole = self.squared_errors(self.best_blends(np.ones_like(among[:1])))
+            added[rows] = self.squared_errors(self.best_blends(among[rows])) - whole
+        return added.clip(0)
 
 
 def _mostly_new(cells: Array, kinds: Array, folds: list[Fold]) -> Array:

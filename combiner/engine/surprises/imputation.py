@@ -50,9 +50,9 @@ class Conditional:
         if self.is_measured:  # Its scores are its values on another scale, so the ends tell all.
             self.grid, self.values = self.grid[[0, -1]], self.values[[0, -1]]
 
-    def draw(self, scores: Array, ranks: Array) -> Array:
-        """Return, for each row of scores, the conditional quantile of that rank."""
-        means = self.model.predict(scores[:, self.inputs])
+    def draw(self, scores: Array, rows: Array, ranks: Array) -> Array:
+        """Return the conditional quantile of each rank, for these rows of the scores."""
+        means = self.model.predict(scores[np.ix_(rows, self.inputs)])
         return self._value(means + self.residuals[np.searchsorted(self.cuts, means), ranks])
 
     def draw_alone(self, ranks: Array) -> Array:
@@ -134,7 +134,7 @@ class Imputer(BaseEstimator):
         for column in columns:
             rows = np.flatnonzero(unknown[:, column])
             values = self.conditionals_[column].draw(
-                scores[rows], self.ranks_[column, draw_of_row[rows]]
+                scores, rows, self.ranks_[column, draw_of_row[rows]]
             )
             self._put(cells, scores, rows, column, values)
         return cells

@@ -11,7 +11,6 @@ from combiner.engine.distribution import NORMAL_MEAN_SIZE, Spread
 from combiner.engine.prediction import Prediction, weighted
 from combiner.engine.surprises.domain import Surprises
 from combiner.engine.surprises.guard import Guard
-from combiner.kernels.simplex import local_weights
 from combiner.rows import Rows
 from combiner.scores import Scores
 from combiner.typing import Array
@@ -43,9 +42,9 @@ class Cases:
 
     def joined(self, drawn: Prediction) -> Prediction:
         """Return the record of the user's rows, given that of `rows`."""
-        if self.found is None or self.guard is None:
+        if self.guard is None or (self.found is None and drawn.usable.all()):
             return drawn
-        mixed = drawn if self.counts is None else Mixture(drawn, self, self.guard.covariance)
+        mixed = drawn if self.counts is None else Mixture(drawn, self, self.guard)
         return Widened(mixed, self.found, self.guard)
 
     def mean(self, values: Array) -> Array:
@@ -68,12 +67,12 @@ class Mixture(Prediction):
     and g is how much greater the other blend's held-out squared error is.
     """
 
-    def __init__(self, drawn: Prediction, cases: Cases, covariance: Array) -> None:
+    def __init__(self, drawn: Prediction, cases: Cases, guard: Guard) -> None:
         self.drawn, self.cases, self.stages = drawn, cases, drawn.stages
         self.usable, self.wild = cases.mean(drawn.usable) > 0, cases.mean(drawn.wild) == 1
         means = cases.mean(drawn.rows.predictions)
         weights = cases.mean(drawn.weights)
-        self.moved, steady = self._move(means, weights, covariance)
+        self.moved, steady = self._move(means, weights, guard)
         self.weights = weights + self.moved[:, None] * (steady - weights)
         self.rows = Rows(lambda: drawn.rows.X, cases.mean(drawn.rows.features), means)
         self.said = Rows(
@@ -83,22 +82,17 @@ class Mixture(Prediction):
             left = cases.mean(drawn.value) - weighted(weights, means)
             self.correction = (1 - self.moved) * left
 
-    def _move(self, means: Array, weights: Array, covariance: Array) -> tuple[Array, Array]:
+    def _move(self, means: Array, weights: Array, guard: Guard) -> tuple[Array, Array]:
         """Return the share of each row's weight that moves, and the blend that it moves to."""
         offsets = self.drawn.rows.predictions - self.cases.each(means)
         is_steady = (self.cases.mean(np.abs(offsets)) <= 1e-12 * np.abs(means)) & self.usable
         variance = self.cases.mean(weighted(self.cases.each(weights), offsets) ** 2)
         moved, steady = np.zeros(len(means)), weights.copy()
         rows = np.flatnonzero(is_steady.any(axis=1) & ~is_steady.all(axis=1) & (variance > 0))
-        patterns, pattern_of_row = np.unique(is_steady[rows], axis=0, return_inverse=True)
-        for number, pattern in enumerate(patterns):
-            among = covariance[np.ix_(pattern, pattern)]
-            best = np.zeros(len(pattern))
-            packed = among[np.triu_indices(len(among))][None]
-            best[pattern] = local_weights(packed, np.full(len(among), 1 / len(among)))[0]
-            alike = rows[pattern_of_row == number]
-            worse = best @ covariance @ best - weighted(weights[alike] @ covariance, weights[alike])
-            moved[alike], steady[alike] = variance[alike] / (variance[alike] + worse.clip(0)), best
+        if len(rows):
+            steady[rows] = guard.best_blends(is_steady[rows])
+            worse = guard.squared_errors(steady[rows]) - guard.squared_errors(weights[rows])
+            moved[rows] = variance[rows] / (variance[rows] + worse.clip(0))
         return moved, steady
 
     @cached_property
@@ -125,9 +119,9 @@ class Mixture(Prediction):
 
 
 class Widened(Prediction):
-    """A prediction whose spread allows for what rehearsal found such rows to cost."""
+    """A prediction whose spread allows for novelty, and for the members that it has lost."""
 
-    def __init__(self, plain: Prediction, found: Surprises, guard: Guard) -> None:
+    def __init__(self, plain: Prediction, found: Surprises | None, guard: Guard) -> None:
         self.plain, self.found, self.guard = plain, found, guard
         self.rows, self.said, self.usable, self.wild = (
             plain.rows,
@@ -140,16 +134,16 @@ class Widened(Prediction):
     def _part(self, name: str) -> Any:
         if name == "distribution":
             return super()._part(name)
-        if name != "spread":
-            return getattr(self.plain, name)
-        spread, (new_level, beyond) = (
-            self.plain.spread,
-            self.guard.rehearsal.added_errors(self.found),
-        )
-        # The draws of a new level, and the growth with remoteness, already show some of it.
-        drawn = np.mean(np.atleast_2d(spread.added) ** 2, axis=1)
-        grown = (spread.expected / NORMAL_MEAN_SIZE) ** 2 * (1 - np.power(spread.remoteness, -2.0))
-        added = np.sqrt((new_level**2 - drawn).clip(0) + (beyond**2 - grown).clip(0))
+        return self._spread() if name == "spread" else getattr(self.plain, name)
+
+    def _spread(self) -> Spread:
+        spread, lost = self.plain.spread, self.guard.added_by_losses(self.usable, self.wild)
+        new_level, beyond = self.guard.rehearsal.added_errors(self.found) if self.found else (0, 0)
+        # The draws of a new level already show some of what it adds.
+        undrawn = (new_level**2 - np.mean(np.atleast_2d(spread.added) ** 2, axis=1)).clip(0)
+        # Beyond the range members do run wild, and the rehearsal has measured that cost too.
+        lost = np.where(np.greater(beyond, 0) & self.wild.any(axis=1), 0, lost)
+        added = np.sqrt(undrawn + beyond**2 + lost)
         wider = spread.widened(np.column_stack([added, added]))
         return replace(
             wider, by_member=np.hypot(spread.by_member, NORMAL_MEAN_SIZE * added[:, None])

@@ -123,13 +123,13 @@ class Tally:
         if findings and any(problem == Problem.LATER for _, problem in self.cells):
             sentences.append("To forecast, fit with time= (or --time).")
         if sentences:
-            warnings.warn(" ".join(sentences), SurpriseWarning, stacklevel=5)
+            warnings.warn(" ".join(sentences), SurpriseWarning, stacklevel=7)
 
     def _findings(self) -> list[str]:
         """Return everything that was counted, if any of it is more than clean rows would show."""
         shifted = self.shifted
         if self.rows >= FEWEST_SHIFTED_ROWS:
-            mostly = np.flatnonzero(np.asarray(self.off_centre) > self.rows / 2)
+            mostly = np.flatnonzero(np.asarray(self.off_centre) > self.rows / 2).tolist()
             shifted = list(dict.fromkeys([*shifted, *(column_name(self.pool, j) for j in mostly)]))
         everything = [*self.cells.values(), *self.wild.values()]
         if not shifted and all(each.p_value(self.rows) >= SIGNIFICANCE for each in everything):
@@ -177,10 +177,10 @@ def lines(
     pool: Pool, X: Table, start: int, cases: Cases, prediction: Prediction
 ) -> list[tuple[int, Any, str]]:
     """Return the position in X, the column or None, and the words of each surprise in the cases."""
-    found: list[tuple[int, Any, str]] = []
+    found: list[tuple[Any, Any, str]] = []
     schema, told = pool.schema, np.zeros(len(cases.cells), dtype=bool)
     if cases.found is not None and pool.domain:
-        told = (cases.found.problems > 0).any(axis=1)
+        told = cases.found.problems.max(axis=1) > 0
         for column in np.flatnonzero(cases.found.problems.any(axis=0)).tolist():
             rows = np.flatnonzero(cases.found.problems[:, column])
             low, high = (_shown(pool, edge, column) for edge in pool.domain.edges_[:, column])

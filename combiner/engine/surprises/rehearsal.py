@@ -16,6 +16,8 @@ from combiner.kernels.significance import mean_and_error
 from combiner.typing import Array
 
 FEWEST_ROWS = 30
+# A pool extrapolates a number better than the stand-in, and its own error grows out there too.
+POOL_SHARE = 0.7
 MAX_INPUTS = 150
 STRONG_NUMBERS, SUBJECT_COLUMNS, DATE_COLUMNS = 8, 4, 3
 FEWEST_LEVELS, FEWEST_NUMBERED_SUBJECTS = 4, 15
@@ -49,7 +51,7 @@ class StandIn:
         return found
 
     def added_squares(
-        self, train: Array, test: Array, trend: float = 1.0, without: int = -2
+        self, train: Array, test: Array, trend: float = 1.0, without: int | None = None
     ) -> Array:
         """Return how much more the test rows' squared errors are when only `train` is learnt.
 
@@ -107,16 +109,22 @@ class Rehearsal(BaseEstimator):
             [j for j in ranked if kinds[j] == kind and spans[j]] for kind in ("number", "date")
         )
         for column in [*numbers[:STRONG_NUMBERS], *dates[:DATE_COLUMNS]]:
-            cuts = DATE_CUTS if kinds[column] == "date" else NUMBER_CUTS
+            cuts, share = (DATE_CUTS, 1) if kinds[column] == "date" else (NUMBER_CUTS, POOL_SHARE)
             for side, sign in enumerate(SIDES[:, 0]):
                 values = sign * cells[:, column] / spans[column]
                 added = _beyond(stand_in, values, cuts, self.powers_[column], trend)
-                self.beyond_[side, column] = unit * added
+                self.beyond_[side, column] = share * unit * added
         for column in _may_name_subjects(cells, kinds, stand_in.y):
-            added, is_subject = _new_levels(stand_in, cells[:, column], column)
+            # A new level tells nothing, but a new number still has its place among the others.
+            without = column if kinds[column] == "category" else None
+            added, is_subject = _new_levels(stand_in, cells[:, column], without)
             self.subjects_ += [column] * is_subject
             self.new_level_[column] = unit * added
         return self
+
+    def added_by_subjects(self) -> dict[int, float]:
+        """Return what a new level adds in each column that names subjects."""
+        return {column: float(self.new_level_[column]) for column in self.subjects_}
 
     def added_errors(self, found: Surprises) -> tuple[Array, Array]:
         """Return what each row's new levels add, and what its place beyond the ranges adds.
@@ -170,13 +178,13 @@ def _may_name_subjects(cells: Array, kinds: Array, y: Array) -> list[int]:
     return sorted(explained, key=lambda column: -explained[column])[:SUBJECT_COLUMNS]
 
 
-def _new_levels(stand_in: StandIn, values: Array, column: int) -> tuple[float, bool]:
+def _new_levels(stand_in: StandIn, values: Array, without: int | None) -> tuple[float, bool]:
     """Return the error that a level never learnt adds, and whether that is large and sure."""
     parts, squares = divide(values, 4, seed=0), np.zeros(len(values))
     for part in np.unique(parts):
         if np.sum(parts != part) > 1:
             squares[parts == part] = stand_in.added_squares(
-                parts != part, parts == part, without=column
+                parts != part, parts == part, without=without
             )
     # Absolute errors keep a few wild rows from deciding it.
     ordinary = np.abs(stand_in.errors)

@@ -31,7 +31,7 @@ PARTS = [
     Part("domain", "engine.surprises.domain:Domain",
          "sentinels n_rows_ kinds_ gap_counts_ lone_counts_ learnt_gaps_ learnt_rarity_ median_ "
          "edges_ central_ tails_ outside_ suspect_ far_ subjects_ routine_ sample_"),
-    Part("guard", "engine.surprises.guard:Guard", "domain imputer rehearsal covariance"),
+    Part("guard", "engine.surprises.guard:Guard", "domain imputer rehearsal covariance may_fail"),
     Part("imputer", "engine.surprises.imputation:Imputer",
          "draws level_scores_ centre_ limits_ scale_ conditionals_ ranks_"),
     Part("conditional", "engine.surprises.imputation:Conditional",

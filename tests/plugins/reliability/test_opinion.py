@@ -20,5 +20,5 @@ def test_auto_leaves_out_what_does_not_pay(curve):
         return list(scores.columns.unique("estimator"))
 
     assert chosen(["ridge"]) == ["boosting_opinion", "rbf_opinion"]
-    assert chosen(["ridge", "rbf"]) == ["boosting_opinion"]
+    assert chosen(["ridge", "rbf"]) == ["boosting_opinion", "outlying"]
     assert chosen(["ridge"], rows=20) == ["disagreement"]
