@@ -71,6 +71,8 @@ class EstimatorAbilities(Abilities):
         How many reference rows are worth scoring, where a row is costly.
     pays(reference)
         Whether it is worth its cost on this pool. `reliability="auto"` asks; a name does not.
+    update(reference)
+        Learns one more step's rows. Without it, a stream fits the estimator again now and then.
     """
 
     uses_nearby_residuals: bool = True
@@ -81,6 +83,7 @@ class EstimatorAbilities(Abilities):
     held_out_scores: Method = None
     affordable_rows: Method = None
     pays: Method = None
+    update: Method = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,10 @@ class RuleAbilities(Abilities):
         The estimators that `reliability="auto"` stands for.
     wants_correction : bool
         What `correct_bias="auto"` stands for.
+    wants_tracking : bool
+        Under `time`, its weights are only advice to the engine's own, which follow every step.
+    update(reference, scores)
+        As for a reliability estimator.
     held_out_weights(reference, scores)
         After `fit`, returns the reference rows' weights, each free of its own target. The engine
         then fits no copies.
@@ -103,6 +110,8 @@ class RuleAbilities(Abilities):
     uses_nearby_residuals: bool = True
     default_reliability: tuple[str, ...] = ("local_error", "disagreement")
     wants_correction: bool = False
+    wants_tracking: bool = False
+    update: Method = None
     held_out_weights: Method = None
 
 

@@ -12,6 +12,8 @@ from combiner.members import Member
 from combiner.rows import Rows, Sample, read_only
 from combiner.typing import Array
 
+MAX_RUNS = 500
+
 
 def bounded(residuals: Array) -> Array:
     """Pull in the wild residuals of each column, so that no single row decides a fit."""
@@ -102,12 +104,25 @@ class Reference(Sample):
     @cached_property
     def rows(self) -> Rows:
         """The same rows without their targets."""
-        return Rows(self.X, self.features, self.predictions)
+        return Rows(self.X, self.features, self.predictions, self.times)
 
     def splits(self) -> Iterator[tuple[Array, Array]]:
         """Yield training and test positions that cross-fit a stage, keeping groups whole."""
         for part in np.unique(self.parts):
             yield np.flatnonzero(self.parts != part), np.flatnonzero(self.parts == part)
+
+    def steps(self) -> list[Array]:
+        """Return the positions of each time's rows, earliest first.
+
+        Rows without times are cut into short runs, which keep groups whole.
+        """
+        if self.times is None:
+            _, first, codes = np.unique(self.groups, return_index=True, return_inverse=True)
+            moments = first[codes] // (1 + len(self) // MAX_RUNS)
+        else:
+            moments = self.times
+        order = np.argsort(moments, kind="stable")
+        return np.split(order, 1 + np.flatnonzero(np.diff(moments[order])))
 
     def cross_fit(self, fit: Callable[[Array], Array]) -> tuple[Array, Array]:
         """Return the parameters that `fit(positions)` finds on all rows, and each row's own.

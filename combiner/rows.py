@@ -27,9 +27,11 @@ def stack_rows(X: Table, more: Table) -> Table:
     """Return X with more rows below it, in X's own kind of table."""
     if not isinstance(X, pd.DataFrame):
         return np.concatenate([X, np.asarray(more)])
+    if not len(X) and isinstance(more, pd.DataFrame):
+        return more.set_axis(X.columns, axis=1)
     joined = pd.concat([X, pd.DataFrame(more).set_axis(X.columns, axis=1)])
     # Categories that differ between the two would otherwise turn into plain text.
-    categorical = X.select_dtypes("category").columns
+    categorical = [name for name, kind in X.dtypes.items() if isinstance(kind, pd.CategoricalDtype)]
     return joined.astype(dict.fromkeys(categorical, "category")) if len(categorical) else joined
 
 
@@ -53,10 +55,18 @@ class Rows:
         The shared encoding: finite, and standardised.
     predictions : ndarray of shape (rows, members)
         Finite, in the target's units.
+    times : ndarray of shape (rows,) or None
+        Each row's time as a number, with dates in days, if the model was fitted with `time`.
     """
 
-    def __init__(self, X: Table | Callable[[], Table], features: Array, predictions: Array) -> None:
-        self._X = X
+    def __init__(
+        self,
+        X: Table | Callable[[], Table],
+        features: Array,
+        predictions: Array,
+        times: Array | None = None,
+    ) -> None:
+        self._X, self.times = X, times
         self.features = read_only(features)
         self.predictions = read_only(predictions)
         self._shared: dict[Any, Any] = {}

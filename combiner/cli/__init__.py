@@ -10,6 +10,7 @@ from combiner.cli.terminal import one_line_messages
 COMMANDS = {
     "fit": "combiner.cli.fit:fit",
     "predict": "combiner.cli.predict:predict",
+    "update": "combiner.cli.update:update",
     "evaluate": "combiner.cli.evaluate:evaluate",
     "compare": "combiner.cli.compare:compare",
     "plugins": "combiner.cli.plugins:plugins",

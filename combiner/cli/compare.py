@@ -37,6 +37,13 @@ SHOWN = {
 @click.option("-o", "--output", type=NEW_FILE, help="A table of every split's scores to write.")
 @click.option("--report", type=NEW_FILE, metavar="FILE.html", help="Also write a report.")
 @click.option("--splits", type=int, default=10, metavar="N", help="Paired splits; 10 by default.")
+@click.option(
+    "--delay",
+    type=click.IntRange(0),
+    default=0,
+    metavar="STEPS",
+    help="With --time, how many steps late the targets arrive; 0 by default.",
+)
 @confidence_option
 @training_options
 @reading_options
@@ -48,6 +55,7 @@ def compare(
     output: str | None,
     report: str | None,
     splits: int,
+    delay: int,
     confidence: float,
     training: TrainingOptions,
     reading: ReadingOptions,
@@ -74,7 +82,7 @@ def compare(
 
     with cluster(training.scheduler):
         comparison = combiner.compare(
-            **rows, **settings, splits=splits, confidence_level=confidence
+            **rows, **settings, splits=splits, delay=delay, confidence_level=confidence
         )
     # The summary comes first, so that a failure to write does not lose a long run.
     _print_summary(comparison)
@@ -101,8 +109,7 @@ def _rows(
 
     if table and target and not scenario:
         problem = load_problem(table, target, reading, training)
-        cv = training.folds if training.time else problem.cv  # each split cuts its own past
-        folding = {"groups": problem.groups, "time": problem.times, "cv": cv}
+        folding = {"groups": problem.groups, "time": problem.time, "cv": problem.cv}
         return {"X": problem.X, "y": problem.y, "estimators": problem.members, **folding}
     if table or target or not scenario:
         raise ValueError("Give either a TABLE and --target, or --scenario.")

@@ -9,6 +9,7 @@ from combiner.cli.options import (
     confidence_option,
     dialect_options,
     plugin_option,
+    target_option,
     trust_option,
 )
 from combiner.cli.paths import check_outputs
@@ -19,7 +20,7 @@ from combiner.io.tables.options import ReadingOptions
 @click.command(short_help="Score a model on new rows whose targets are known.")
 @click.argument("model", type=EXISTING_FILE)
 @click.argument("table", type=TABLE)
-@click.option("--target", metavar="COL", help="The target's column, if not as at `combiner fit`.")
+@target_option
 @click.option("--report", type=NEW_FILE, metavar="FILE.html", help="Also write a report.")
 @confidence_option
 @trust_option

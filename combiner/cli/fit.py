@@ -60,7 +60,7 @@ def fit(
     problem = load_problem(table, target, reading, training)
     fresh = labelled_rows(calibrate, reading, problem.format) if calibrate else None
 
-    model = combiner.Combiner(problem.members, cv=problem.cv, **settings)
+    model = combiner.Combiner(problem.members, cv=problem.cv, time=problem.time, **settings)
     with cluster(training.scheduler):
         model.fit(problem.X, problem.y, groups=problem.groups)
     if fresh:

@@ -135,7 +135,9 @@ training_options = _bundle(
     click.option("--rule", metavar="RULE", help="The plugin that turns evidence into weights."),
     click.option("--reliability", multiple=True, metavar="NAME,...", help="Reliability plugins."),
     click.option("--group", metavar="COL", help="Keep the rows of each group in one fold."),
-    click.option("--time", metavar="COL", help="Hold out rows forward in time, by this column."),
+    click.option(
+        "--time", metavar="COL", help="Each row's date or step, for a model that is updated."
+    ),
     click.option(
         "--fold-column", metavar="COL", help="Each row's fold, as for out-of-fold predictions."
     ),
@@ -166,6 +168,9 @@ confidence_option = click.option(
     default="0.9",
     metavar="LEVEL",
     help="The share of targets that the intervals should hold; 0.9 by default.",
+)
+target_option = click.option(
+    "--target", metavar="COL", help="The target's column, if not as at `combiner fit`."
 )
 trust_option = click.option(
     "--trust",

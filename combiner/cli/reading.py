@@ -85,7 +85,11 @@ class TableFormat:
             features = {name: ColumnType(**kind) for name, kind in metadata["table"]["features"]}
             target_type = ColumnType(**metadata["table"]["target_type"])
             return cls(features, target_type=target_type, optional=optional, **stored)
-        kinds = schema.kinds | dict.fromkeys(schema.given.values(), "number")
+        kinds = (
+            schema.kinds
+            | dict.fromkeys(schema.given.values(), "number")
+            | dict([schema.time] if schema.time else [])
+        )
         is_number = [dtype.kind in "biuf" for dtype in pd.DataFrame(schema.template).dtypes]
         read_as = {"number": NUMBER, "date": DATE, "category": TEXT}
         features = {
@@ -158,17 +162,25 @@ def open_model(path: str, trust: Iterable[str]) -> tuple[Combiner, TableFormat, 
     return model, TableFormat.of_model(model, metadata), metadata
 
 
-def labelled_rows(
+def read_labelled(
     path: str, reading: ReadingOptions, known: TableFormat
 ) -> tuple[pd.DataFrame, "pd.Series[Any]"]:
-    """Read more rows, with their targets, the way that the training table was read."""
+    """Read more rows, and their targets with any gaps, the way that the training table was read."""
     with opened(path, replace(reading, text=(), numeric=(), dates=()), known) as table:
         matched = known.match(table, with_target=True)
         types = known.types(table, matched)
         frame = renamed(table.read(types, types), matched)
         note(f"Read {table_name(path)}: {table.describe()}.")
-        frame = with_target(frame, str(known.target))
     return frame.drop(columns=known.target), frame[str(known.target)]
+
+
+def labelled_rows(
+    path: str, reading: ReadingOptions, known: TableFormat
+) -> tuple[pd.DataFrame, "pd.Series[Any]"]:
+    """Read the rows that have a target."""
+    frame, y = read_labelled(path, reading, known)
+    y = with_target(y.to_frame(), str(known.target))[str(known.target)]
+    return frame.loc[y.index], y
 
 
 def renamed(frame: pd.DataFrame, matched: Mapping[str, str]) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from combiner.cli.options import TrainingOptions
 from combiner.cli.reading import TableFormat, opened, table_name, with_target
 from combiner.cli.specs import build_spec, build_specs
 from combiner.cli.terminal import note
-from combiner.engine.folds import Fold, forward_folds
+from combiner.engine.folds import Fold
 from combiner.io.tables.column_types import TEXT
 from combiner.io.tables.names import find_listed
 from combiner.io.tables.options import ReadingOptions
@@ -35,9 +35,10 @@ class Problem:
     Attributes
     ----------
     X, y
-        The rows that have a target, under their numbers in the file; with `--time`, in its order.
+        The rows that have a target, under their numbers in the file.
     members : list of (name, model), or None for the default pool
-    groups, times : ndarray or None
+    groups : ndarray or None
+    time : as for `Combiner`
     cv : int or list of (train, test)
     format : TableFormat
     """
@@ -46,7 +47,7 @@ class Problem:
     y: "pd.Series[Any]"
     members: list[tuple[str, Any]] | None
     groups: Array | None
-    times: Array | None
+    time: Any
     cv: Any
     format: TableFormat
 
@@ -82,8 +83,10 @@ def load_problem(
                 raise ValueError(f"Row {gaps.idxmax()} has no {name!r}, which the folds need.")
         if time and table.types[time].kind == TEXT:
             raise ValueError(f"--time needs dates or numbers, and column {time!r} is text.")
-    frame = frame.sort_values(time, kind="stable") if time else frame
-    X, y = frame.drop(columns=[target, group, fold, *ignored], errors="ignore"), frame[target]
+    X, y = (
+        frame.drop(columns=[target, group, fold, *({*ignored} - {time})], errors="ignore"),
+        frame[target],
+    )
     # As plain text, the model would judge anew whether they are numbers.
     told = find_listed(reading.text, table.names)
     X = X.astype({name: "category" for name in told if name in X})
@@ -91,10 +94,9 @@ def load_problem(
     if X.columns.empty:
         raise ValueError(f"No column is left to predict {target!r} from.")
     members += [(name, Column(name)) for name in given]
-    groups, times = (frame[name].to_numpy() if name else None for name in (group, time))
-    cv: Any = training.folds if times is None else forward_folds(times, training.folds)
-    if fold:
-        cv = _named_folds(frame[fold])
+    groups = frame[group].to_numpy() if group else None
+    times = Column(time) if time in ignored else time
+    cv = _named_folds(frame[fold]) if fold else training.folds
     return Problem(X, y, members or None, groups, times, cv, TableFormat.of_table(table, X, target))
 
 

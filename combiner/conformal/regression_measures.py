@@ -68,7 +68,7 @@ class ScaledMeasure(BaseEstimator):
         """Fit the model with no folds, and return the rows as it saw them."""
         members = make_members([self.regressor], prefit=False, seed=draw_seed(self.random_state))
         schema = Schema(X, members)
-        inputs, cells, _ = schema.read(X)
+        inputs, cells, *_ = schema.read(X)
         sample = Sample(X=inputs(), features=schema.features(cells), y=y)
         members = with_suitable_inputs(members, schema, sample)
         if members[0].trainable:

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from combiner.abilities import RuleAbilities
@@ -46,16 +47,33 @@ class Chain(BaseEstimator):
         held_out.rows = self.evidence_.reference.rows  # without what plugins have cached on them
         return self
 
-    def predict(self, rows: Rows, usable: Array) -> Prediction:
+    def predict(self, rows: Rows, usable: Array, wild: Array | bool = False) -> Prediction:
         """Return the record of new rows. A member that runs wild on one counts as failing there."""
-        wild = self.stages_["scores"].vetoes(rows) & usable
+        wild = (self.stages_["scores"].vetoes(rows) | wild) & usable
         if not wild.any():
             return Prediction(rows, usable, self.stages_)
         wild &= (usable & ~wild).any(axis=1, keepdims=True)
-        tamed = Rows(lambda: rows.X, rows.features, with_medians(rows.predictions, usable & ~wild))
+        tamed = Rows(
+            lambda: rows.X,
+            rows.features,
+            with_medians(rows.predictions, usable & ~wild),
+            rows.times,
+        )
         prediction = Prediction(tamed, usable & ~wild, self.stages_)
         prediction.said, prediction.wild = rows, wild
         return prediction
+
+    def calibrate(self, scores: Array) -> None:
+        """Replace the calibration's scores."""
+        self.stages_["distribution"].fit_scores(scores)
+
+    @property
+    def global_weights_(self) -> Array:
+        return np.asarray(self.stages_["weights"].global_weights_)
+
+    @property
+    def constant_blend_(self) -> Array:
+        return np.asarray(self.stages_["weights"].constant_blend_)
 
     def stage(self, gives: str) -> Any:
         """Return the unfitted stage that gives this part."""

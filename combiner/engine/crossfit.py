@@ -25,6 +25,7 @@ def cross_fit(
     sample_weight: Any = None,
     groups: Any = None,
     cv: Any = 5,
+    time: Any = None,
     seed: int = 0,
     n_jobs: int | None = None,
     verbose: bool = False,
@@ -34,7 +35,7 @@ def cross_fit(
 
     `guarded` says whether the pool should also learn to meet surprising rows.
     """
-    design = make_design(estimators, X, y, sample_weight, groups, cv, seed)
+    design = make_design(estimators, X, y, sample_weight, groups, cv, seed, time)
     members, sample, folds, given = design.members, design.sample, design.folds, design.given
     held_out = np.concatenate([test for _, test in folds])
     rows = sample.take(held_out)
@@ -60,7 +61,9 @@ def cross_fit(
         raise ValueError("No member of the default pool could be fitted to this table.")
 
     predictions = np.column_stack([result.held_out for result in results])
-    pool = Pool(design.schema, [result.final for result in results], predictions)
+    # In a stream, a member that has given nothing yet may still come.
+    tested_on = predictions if time is None else None
+    pool = Pool(design.schema, [result.final for result in results], tested_on)
     usable = pool.fill_failures(predictions)
     if not usable.all():
         failures = dict(zip(pool.names, (~usable).sum(axis=0), strict=True))
@@ -80,6 +83,7 @@ def cross_fit(
         folds=fold_of_row,
         groups=vouching,
         parts=_parts(fold_of_row, vouching, seed),
+        times=None if design.times is None else design.times[held_out],
         seed=seed,
         n_jobs=n_jobs,
         verbose=verbose,
@@ -91,7 +95,10 @@ def cross_fit(
         FoldFit([result.by_fold[fold] for result in results], training)
         for fold, (training, _) in enumerate(folds)
     ]
-    return pool, Evidence(reference, usable, design.positions[held_out], fold_fits)
+    # A column's first feature is its value, and any others are its calendar's cycles.
+    sources = design.schema.encoding.sources().tolist()
+    trend = tuple(sources.index(column) for column in design.schema.time_cells)
+    return pool, Evidence(reference, usable, design.positions[held_out], fold_fits, trend)
 
 
 def _parts(folds: Array, groups: Array, seed: int) -> Array:

@@ -13,7 +13,7 @@ from combiner.engine.copies import copy_groups
 from combiner.engine.default_pool import default_pool
 from combiner.engine.inputs import check_groups, check_sample_weight, check_target
 from combiner.engine.member_inputs import with_suitable_inputs
-from combiner.engine.schema import Schema, given_columns
+from combiner.engine.schema import Schema, given_columns, read_times, time_column
 from combiner.engine.screening import columns_to_leave_out
 from combiner.engine.specs import make_members
 from combiner.engine.wild_targets import wild_targets
@@ -31,7 +31,7 @@ class Design:
 
     Attributes
     ----------
-    cells, given
+    cells, given, times
         As `Schema.read` gives them.
     positions : ndarray
         Where each row stands in the user's X.
@@ -48,6 +48,7 @@ class Design:
     sample: Sample
     cells: Array
     given: dict[str, Array]
+    times: Array | None
     positions: Array
     groups: Array
     copies: Array
@@ -56,7 +57,14 @@ class Design:
 
 
 def make_design(
-    estimators: Any, X: Table, y: Any, sample_weight: Any, groups: Any, cv: Any, seed: int
+    estimators: Any,
+    X: Table,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    cv: Any,
+    seed: int,
+    time: Any = None,
 ) -> Design:
     y, prefit = check_target(y, len(X)), folding.is_prefit(cv)
     weight, groups = check_sample_weight(sample_weight, len(X)), check_groups(groups, len(X))
@@ -69,6 +77,10 @@ def make_design(
     kept = np.ones(len(X), dtype=bool) if weight is None else weight > 0
     given_positions = list(given_columns(X, members).values())
     everything = X, y
+    if time is not None:
+        position, kind = time_column(X, time)
+        cv = _forward(cv, read_times(X, position, kind), members, groups)
+        ours_to_deal, has_columns = isinstance(cv, str), False
     kept = _without_wild_targets(X, y, kept, given_positions)
     asked = None
     if not ours_to_deal and (has_columns or folding.lists_positions(cv)):
@@ -78,14 +90,15 @@ def make_design(
         X, y = take_rows(X, np.flatnonzero(kept)), y[kept]
         weight, groups = (None if values is None else values[kept] for values in (weight, groups))
 
-    schema = Schema(X, members, columns_to_leave_out(X, y, given_positions))
-    inputs, cells, given = schema.read(X)
-    copies = copy_groups(cells, y)
+    unscreened = given_positions if time is None else [*given_positions, position]
+    schema = Schema(X, members, columns_to_leave_out(X, y, unscreened), time)
+    inputs, cells, given, times = schema.read(X)
+    copies = copy_groups(cells, y) if time is None else None  # Copies share a time, and so a fold.
     if copies is not None and groups is None:
         _warn_of_copies(copies, ours_to_deal)
         groups = copies if ours_to_deal else None
     asked = asked or folding.make_folds(cv, X, y, groups, seed)
-    folds = _capped(folding.coarsened(asked), seed)
+    folds = _capped(folding.coarsened(asked), seed) if times is None else _latest(asked, times)
     if has_columns and len(folds) < len(asked):
         warnings.warn(
             f"Columns made with more than {folding.MAX_FOLDS} folds give their rows' targets away, "
@@ -108,11 +121,12 @@ def make_design(
         sample=sample,
         cells=cells,
         given=given,
+        times=times,
         positions=np.flatnonzero(kept),
         groups=folding.vouching_groups(folds, groups, len(y)),
         copies=np.arange(len(y)) if copies is None else copies,
         folds=folds,
-        out_of_fold=not ours_to_deal,
+        out_of_fold=not ours_to_deal and time is None,
     )
 
 
@@ -156,6 +170,35 @@ def _refuse_members_that_saw(members: list[Member], schema: Schema, X: Table, y:
                 "too small, and it would get all the trust. Fit the combiner on other rows, or "
                 "pass the model unfrozen, so that the combiner trains it."
             )
+
+
+def _forward(cv: Any, times: Array, members: list[Member], groups: Array | None) -> Any:
+    """Return the `cv` under which no member is trained on a row as late as one that it predicts."""
+    if groups is not None:
+        raise ValueError(
+            "groups and time each decide the folds. Give time alone, and keep the column that "
+            "names each series in X."
+        )
+    if folding.is_prefit(cv) or (members and not any(member.trainable for member in members)):
+        return "prefit"
+    if isinstance(cv, Integral) and int(cv) >= 2:
+        return folding.forward_folds(times, int(cv))
+    folds = folding.make_folds(cv, times[:, None], times, None, seed=0)
+    held_out = np.concatenate([test for _, test in folds])
+    if any(times[a].max() >= times[b].min() for a, b in folds) or len(set(held_out)) < len(
+        held_out
+    ):
+        raise ValueError(
+            "With time, each fold of cv must train on earlier times than it tests, and test a row "
+            "only once. Give a number of folds."
+        )
+    return folds
+
+
+def _latest(folds: list[folding.Fold], times: Array) -> list[folding.Fold]:
+    since = np.sort(times)[-MAX_REFERENCE_ROWS:][0]
+    kept = [(train, test[times[test] >= since]) for train, test in folds]
+    return [(train, test) for train, test in kept if len(test)]
 
 
 def _capped(folds: list[folding.Fold], seed: int) -> list[folding.Fold]:

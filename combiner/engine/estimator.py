@@ -1,6 +1,6 @@
 """`Combiner`: the scikit-learn face of the engine."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
@@ -11,12 +11,13 @@ from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from combiner.engine import summaries
-from combiner.engine.chain import make_chain
+from combiner.engine.chain import Chain, make_chain
 from combiner.engine.crossfit import cross_fit
 from combiner.engine.folds import Fold
-from combiner.engine.inputs import check_table, check_target
+from combiner.engine.inputs import check_per_row, check_table, check_target
 from combiner.engine.parameters import MemberParameters
 from combiner.engine.prediction import Prediction
+from combiner.engine.stream.stream import Stream, make_stream
 from combiner.engine.surprises import notes
 from combiner.engine.surprises.mixture import Cases
 from combiner.kernels.ranks import significance
@@ -50,6 +51,9 @@ class Combiner(RegressorMixin, MemberParameters):
         The folds for held-out predictions. A number deals rows, or whole groups, at random.
         For out-of-fold `Column` members, give the folds that made them. "prefit" says that the
         members are fitted and saw none of the rows.
+    time : label or Column, optional
+        The column of X that holds each row's date or step number. Every stage is then judged
+        forward in time, and `update` goes on learning. As a `Column`, it is no member's feature.
     n_jobs : int, optional
         Jobs that joblib runs at once.
     random_state : int, RandomState or None
@@ -81,6 +85,7 @@ class Combiner(RegressorMixin, MemberParameters):
         rule: str | Rule = "auto",
         correct_bias: Literal["auto"] | bool = "auto",
         cv: int | Literal["prefit"] | BaseCrossValidator | Iterable[Fold] = 5,
+        time: Hashable = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: bool = False,
@@ -90,6 +95,7 @@ class Combiner(RegressorMixin, MemberParameters):
         self.rule = rule
         self.correct_bias = correct_bias
         self.cv = cv
+        self.time = time
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -108,7 +114,8 @@ class Combiner(RegressorMixin, MemberParameters):
         """
         X = check_table(X)
         validate_data(type(self)(), X, skip_check_array=True)  # refuse bad labels before the work
-        chain = make_chain(self.reliability, self.rule, self.correct_bias)
+        make: Callable[..., Chain | Stream] = make_chain if self.time is None else make_stream
+        chain = make(self.reliability, self.rule, self.correct_bias)
         pool, evidence = cross_fit(
             self.estimators,
             X,
@@ -116,6 +123,7 @@ class Combiner(RegressorMixin, MemberParameters):
             sample_weight=sample_weight,
             groups=groups,
             cv=self.cv,
+            time=self.time,
             seed=draw_seed(self.random_state),
             n_jobs=self.n_jobs,
             verbose=self.verbose,
@@ -124,6 +132,24 @@ class Combiner(RegressorMixin, MemberParameters):
         validate_data(self, X, skip_check_array=True)
         self.pool_, self.chain_ = pool, chain
         self.probe_rows_ = take_rows(X, evidence.positions[:PROBE_ROWS])
+        return self
+
+    def update(self, X: Any, y: Any) -> Self:
+        """Learn from rows whose targets have now arrived. The members are not trained again.
+
+        Rows may come late or out of order, and count once however often they are sent. Those whose
+        target is still NaN are skipped. After an error the model is as it was.
+        """
+        table = self._matched(X)
+        if not isinstance(self.chain_, Stream):
+            raise ValueError(
+                "update needs a model that was fitted with time, such as Combiner(time='day')."
+            )
+        targets = check_per_row(y, len(table))
+        known = np.flatnonzero(pd.notna(targets))
+        if len(known):
+            targets = check_target(targets[known], len(known))
+            self.chain_.update(*self.pool_.settled_rows(take_rows(table, known)), targets)
         return self
 
     @property
@@ -185,7 +211,7 @@ class Combiner(RegressorMixin, MemberParameters):
             pieces.append(np.hstack([prediction.usable[:, :0], *prediction.scores.values()]))
         scores = np.concatenate(pieces)
         columns = pd.MultiIndex.from_product(
-            [list(self.chain_.held_out_.scores), self.pool_.names], names=["estimator", "member"]
+            [list(prediction.scores), self.pool_.names], names=["estimator", "member"]
         )
         return pd.DataFrame(scores, index=_index(X, scores), columns=columns)
 
@@ -206,7 +232,7 @@ class Combiner(RegressorMixin, MemberParameters):
             return prediction.distribution.nonconformity(y[start : start + len(cases.cells)])
 
         scores = self.map_pieces(X, read)
-        self.chain_.stages_["distribution"].fit_scores(np.concatenate(scores))
+        self.chain_.calibrate(np.concatenate(scores))
         return self
 
     def leaderboard(self) -> pd.DataFrame:
@@ -255,7 +281,9 @@ class Combiner(RegressorMixin, MemberParameters):
         with notes.one_warning(self.pool_) as tally:
             pieces = self.map_pieces(
                 table,
-                lambda _, cases, record: summaries.Outcome.of(cases, record, confidence_level),
+                lambda _, cases, record: summaries.Outcome.of(
+                    cases, record, self.chain_.global_weights_, confidence_level
+                ),
             )
             board = summaries.evaluation(self.pool_, pieces, y, confidence_level)
             tally.shifted = board.attrs["shifted"]

@@ -33,12 +33,15 @@ class Evidence:
         Where each reference row stands among all the rows that the user has given.
     fold_fits : list of FoldFit
         One for each fold, or none once the evidence is `kept`.
+    trend : tuple of int
+        The features that only count the rows' times.
     """
 
     reference: Reference
     usable: Array
     positions: Array
     fold_fits: list[FoldFit] = field(default_factory=list)
+    trend: tuple[int, ...] = ()
 
     @cached_property
     def n_folds(self) -> int:

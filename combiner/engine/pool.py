@@ -15,6 +15,7 @@ from combiner.rows import Rows
 from combiner.typing import Array, Table
 
 MIN_TESTED = 20
+MOST_DRAWN_ROWS = 10_000
 
 
 class Pool:
@@ -47,7 +48,9 @@ class Pool:
 
     def cases(self, X: Table, most_rows: float = np.inf) -> Iterator[Cases]:
         """Yield the table in pieces, of about so many rows at most once they have been drawn."""
-        reading = self.schema.read(X)
+        return self._cases(self.schema.read(X), most_rows)
+
+    def _cases(self, reading: Reading, most_rows: float) -> Iterator[Cases]:
         found = self.domain.inspect(reading.cells) if self.domain else None
         if found is None or self.guard is None or not found.unknown.any():
             yield Cases(reading.cells, found, *self._rows(reading), None, self.guard)
@@ -75,11 +78,20 @@ class Pool:
         """Return the rows as they are, with the members' predictions and which are usable."""
         return self._rows(self.schema.read(X))
 
+    def settled_rows(self, X: Table) -> tuple[Rows, Array]:
+        """Return rows to learn from. Where a cell is unknown, members give their draws' mean."""
+        reading = self.schema.read(X)
+        pieces = list(self._cases(reading, MOST_DRAWN_ROWS))
+        predictions = np.vstack([cases.mean(cases.rows.predictions) for cases in pieces])
+        features = np.vstack([cases.mean(cases.rows.features) for cases in pieces])
+        usable = np.vstack([cases.mean(cases.usable) > 0 for cases in pieces])
+        return Rows(reading.inputs, features, predictions, reading.times), usable
+
     def _rows(self, reading: Reading) -> tuple[Rows, Array]:
-        inputs, cells, given = reading
+        inputs, cells, given, times = reading
         features = self.schema.features(cells)
         predictions = np.empty((len(features), len(self.members)))
-        rows = Rows(inputs, features, predictions)
+        rows = Rows(inputs, features, predictions, times)
         for position, member in enumerate(self.members):
             predictions[:, position] = (
                 given[member.name] if member.name in given else self._predict(member, rows)

@@ -34,6 +34,10 @@ class Stage(BaseEstimator):
         """Return the part on new rows."""
         raise NotImplementedError
 
+    def update(self, evidence: Evidence, prediction: "Prediction") -> bool:
+        """Learn one more step's rows if that is cheap. Return whether all of the stage has."""
+        return False
+
 
 @dataclass(eq=False)
 class Prediction:

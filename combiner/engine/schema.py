@@ -1,7 +1,7 @@
 """The columns that a model was fitted on, and the way from any later table back to them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from combiner.columns import as_dates, as_labels, as_numbers, is_text, label
+from combiner.columns import as_dates, as_labels, as_numbers, column_kind, is_text, label
 from combiner.encoding import Encoding
-from combiner.members import Member
+from combiner.members import Column, Member
 from combiner.rows import take_columns, take_rows
 from combiner.text import GAPS_IN_TEXT, find_columns, loosely
 from combiner.typing import Array, Table
@@ -29,11 +29,14 @@ class Reading(NamedTuple):
         it is a known level, and a new level is -1.
     given : dict
         The predictions that stand in the table, by member.
+    times : ndarray or None
+        Each row's time as a number, with dates in days.
     """
 
     inputs: Callable[[], Table]
     cells: Array
     given: dict[str, Array]
+    times: Array | None
 
 
 class Schema:
@@ -54,12 +57,21 @@ class Schema:
     encoding : Encoding
     levels : dict
         The labels that each category had.
+    time : (int, str) or None
+        The column of times, and whether it holds a "number" or a "date".
     """
 
-    def __init__(self, X: Table, members: list[Member], left_out: Collection[int] = ()) -> None:
+    def __init__(
+        self, X: Table, members: list[Member], left_out: Collection[int] = (), time: Any = None
+    ) -> None:
         self.template = take_rows(X, slice(0)).copy()
         self.given = given_columns(X, members)
-        self.inputs = np.setdiff1d(np.arange(X.shape[1]), list(self.given.values()))
+        self.time = None if time is None else time_column(X, time)
+        apart = [
+            *self.given.values(),
+            *([self.time[0]] if self.time and isinstance(time, Column) else []),
+        ]
+        self.inputs = np.setdiff1d(np.arange(X.shape[1]), apart)
         self.encoded = np.setdiff1d(self.inputs, list(left_out))
         self.optional = list(left_out)
         self.encoding = Encoding().fit(take_columns(X, self.encoded))
@@ -94,6 +106,7 @@ class Schema:
 
     def read(self, X: Table) -> Reading:
         """Read a table whose columns have been matched."""
+        times = None if self.time is None else read_times(X, *self.time)
         numbers = _plain_numbers(X) if self.encoding.all_numbers_ else None
         if numbers is not None:
             # The table itself is restored only if something asks for it.
@@ -101,6 +114,7 @@ class Schema:
                 lambda: take_columns(self.restore(X), self.inputs),
                 np.asarray(take_columns(numbers, self.encoded)),
                 {name: numbers[:, position] for name, position in self.given.items()},
+                times,
             )
         restored = self.restore(X)
         table = pd.DataFrame(restored)
@@ -108,7 +122,18 @@ class Schema:
             lambda: take_columns(restored, self.inputs),
             self._cells(restored),
             {name: as_numbers(table.iloc[:, position]) for name, position in self.given.items()},
+            times,
         )
+
+    def shown_times(self, times: Array) -> Array:
+        """Return times that `read` gave as dates, if they were."""
+        is_date = self.time is not None and self.time[1] == "date"
+        return as_dates(times).tz_convert(None).to_numpy() if is_date else times
+
+    @property
+    def time_cells(self) -> list[int]:
+        """Where the times stand among the cells, if they are a feature."""
+        return np.flatnonzero(self.encoded == self.time[0]).tolist() if self.time else []
 
     def features(self, cells: Array) -> Array:
         """Return the shared encoding of cells that `read` gave."""
@@ -133,7 +158,8 @@ class Schema:
                 table.isetitem(place, typed)
             return table if isinstance(original, pd.DataFrame) else table.to_numpy()
 
-        return Reading(inputs, cells, {name: given[rows] for name, given in reading.given.items()})
+        given = {name: values[rows] for name, values in reading.given.items()}
+        return Reading(inputs, cells, given, None if reading.times is None else reading.times[rows])
 
     def _typed(self, column: pd.Series, cells: Array, changed: Array, position: int) -> Any:
         kind, fitted = self.kinds[position], self._types[position]
@@ -240,11 +266,38 @@ class Schema:
 
 def given_columns(X: Table, members: list[Member]) -> dict[str, int]:
     """Return the position of each `Column` member's predictions, by member."""
-    return {member.name: _position(X, member) for member in members if member.column is not None}
+    return {
+        member.name: _position(X, member.column, f"The member {member.name!r}")
+        for member in members
+        if member.column is not None
+    }
 
 
-def _position(X: Table, member: Member) -> int:
-    key = member.column
+def time_column(X: Table, time: Any) -> tuple[int, str]:
+    """Return the position and the kind of the column that the parameter `time` names."""
+    key = time.key if isinstance(time, Column) else time
+    if not isinstance(key, Hashable):
+        raise TypeError(
+            "time must name the column of X that holds the times, not hold them itself."
+        )
+    position = _position(X, key, "time")
+    column = pd.DataFrame(X).iloc[:, position]
+    kind = column_kind(column)
+    if kind == "category":
+        raise ValueError(f"time needs dates or numbers, and column {key!r} is text.")
+    return position, kind
+
+
+def read_times(X: Table, position: int, kind: str) -> Array:
+    column = pd.DataFrame(X).iloc[:, position]
+    times = as_numbers(column, kind)
+    if not np.isfinite(times).all():
+        row = column.index[int(np.isfinite(times).argmin())]
+        raise ValueError(f"Row {row} has no time in column {column.name!r}. Every row needs one.")
+    return times
+
+
+def _position(X: Table, key: Any, reader: str) -> int:
     if isinstance(X, pd.DataFrame):
         if key in X.columns:
             return int(X.columns.get_indexer(pd.Index([key]))[0])
@@ -253,7 +306,7 @@ def _position(X: Table, member: Member) -> int:
         return int(key % X.shape[1])
     else:
         found = f"X is an array, whose columns are the positions 0 to {X.shape[1] - 1}"
-    raise ValueError(f"The member {member.name!r} reads the column {key!r}, but {found}.")
+    raise ValueError(f"{reader} reads the column {key!r}, but {found}.")
 
 
 def _plain_numbers(X: Table) -> Array | None:

@@ -11,6 +11,7 @@ from combiner.engine.folds import MAX_FOLDS, PARTS
 from combiner.engine.pool import Pool
 from combiner.engine.prediction import Prediction, weighted
 from combiner.engine.stages.weighting import as_shares
+from combiner.engine.stream.stream import Stream
 from combiner.engine.surprises.mixture import Cases
 from combiner.engine.surprises.notes import column_name
 from combiner.engine.surprises.shifts import shifted_columns
@@ -25,10 +26,10 @@ OPTIMISM = 0.3
 SMALLEST_GAIN = 0.005
 
 
-def leaderboard(pool: Pool, chain: Chain) -> pd.DataFrame:
+def leaderboard(pool: Pool, chain: Chain | Stream) -> pd.DataFrame:
     """See `Combiner.leaderboard`."""
-    evidence, held_out, reference = chain.evidence_, chain.held_out_, chain.evidence_.reference
-    constant = chain.stages_["weights"].constant_blend_
+    evidence, held_out, constant = chain.evidence_, chain.held_out_, chain.constant_blend_
+    reference = evidence.reference
     members = np.where(held_out.usable, reference.predictions, np.nan)
     errors = reference.y[:, None] - np.column_stack([members, constant, held_out.value])
     optimism = OPTIMISM * np.clip(evidence.n_folds, PARTS, MAX_FOLDS) / len(set(evidence.positions))
@@ -53,10 +54,11 @@ class Outcome(NamedTuple):
     cells: Array
 
     @classmethod
-    def of(cls, cases: Cases, prediction: Prediction, confidence_level: float) -> Self:
+    def of(
+        cls, cases: Cases, prediction: Prediction, constant: Array, confidence_level: float
+    ) -> Self:
         # A member that ran wild is charged with it, and so are constant weights.
         said, gave = prediction.said.predictions, prediction.usable | prediction.wild
-        constant = prediction.scores.panel.global_weights_
         blends = weighted(as_shares(constant, gave, constant), said), prediction.value
         spread, unknown = prediction.spread, np.full(len(said), np.nan)
         return cls(
@@ -125,7 +127,7 @@ def _add_test(
     board["locality_helped"] = board["p_value"] < SIGNIFICANCE
 
 
-def reliability_ranking(chain: Chain) -> pd.DataFrame:
+def reliability_ranking(chain: Chain | Stream) -> pd.DataFrame:
     """See `Combiner.reliability_ranking`."""
     reference, held_out = chain.evidence_.reference, chain.held_out_
     errors, records = np.abs(reference.residuals), []

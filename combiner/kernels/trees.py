@@ -89,6 +89,16 @@ def _sum_of_leaves(
     return sums
 
 
+@njit(cache=True, nogil=True)
+def _all_leaves(
+    inputs: Array, feature: Array, threshold: Array, child: Array, roots: Array, depths: Array
+) -> Array:
+    leaves = np.empty((len(roots), len(inputs)), np.uint32)
+    for tree in range(len(roots)):
+        _walk(inputs, feature, threshold, child, roots[tree], depths[tree], leaves[tree])
+    return leaves
+
+
 class Trees:
     """Trees whose leaves hold vectors. Calling it sums the leaves that each row reaches."""
 
@@ -105,10 +115,18 @@ class Trees:
         self.width = width
 
     def __call__(self, inputs: Array) -> Array:
+        arrays = (self.feature, self.threshold, self.child, self.roots, self.depths, self.values)
+        return np.asarray(_sum_of_leaves(self._checked(inputs), *arrays), dtype=float)
+
+    def leaves(self, inputs: Array) -> Array:
+        """Return the node that each row reaches in each tree, of shape (trees, rows)."""
+        arrays = (self.feature, self.threshold, self.child, self.roots, self.depths)
+        return np.asarray(_all_leaves(self._checked(inputs), *arrays))
+
+    def _checked(self, inputs: Array) -> Array:
         if inputs.shape[1] != self.width:
             raise ValueError(f"The trees take {self.width} inputs, not {inputs.shape[1]}.")
-        arrays = (self.feature, self.threshold, self.child, self.roots, self.depths, self.values)
-        return np.asarray(_sum_of_leaves(as_inputs(inputs), *arrays), dtype=float)
+        return as_inputs(inputs)
 
     def __setstate__(self, state: dict[str, object]) -> None:
         # Compiled code trusts these indices, so a damaged model file must stop here.

@@ -11,12 +11,13 @@ import pandas as pd
 from combiner.engine.estimator import Combiner
 from combiner.engine.folds import PARTS, divide
 from combiner.engine.prediction import Prediction
+from combiner.engine.stream.stream import Stream
 from combiner.engine.surprises.mixture import Cases
-from combiner.kernels.ranks import conforms, p_values
+from combiner.kernels.ranks import p_values
 from combiner.simulation.measures import holds
 from combiner.simulation.result import Comparison
 from combiner.simulation.statistics import say_evaluation, say_verdict
-from combiner.simulation.unseen import LEVELS, UnseenRows
+from combiner.simulation.unseen import LEVELS, UnseenRows, covered_at_levels
 from combiner.typing import Array
 
 BINS = 10
@@ -108,18 +109,25 @@ def _of_model(model: Combiner) -> Findings:
     evidence, held_out = model.chain_.evidence_, model.chain_.held_out_
     # Repeated folds hold a row out several times, and it is shown once.
     once = np.unique(evidence.positions, return_index=True)[1]
-    y = evidence.reference.y
-    scores = held_out.spread.nonconformity(y - held_out.value)
+    y, times = evidence.reference.y, {}
+    if isinstance(model.chain_, Stream):
+        judged = model.chain_.judged_
+        covered = covered_at_levels(judged.p_values)
+        times["time"] = model.pool_.schema.shown_times(judged.times[once])
+    else:
+        scores = held_out.spread.nonconformity(y - held_out.value)
+        covered = cross_covered(scores, evidence.reference.groups)
     unseen = UnseenRows.build(
         model.pool_,
         evidence.positions[once],
         features=held_out.rows.features[once],
         predictions=held_out.rows.predictions[once],
         weights=held_out.weights[once],
-        covered=cross_covered(scores, evidence.reference.groups)[once],
+        covered=covered[once],
         actual=y[once],
         prediction=held_out.value[once],
         expected_error=held_out.spread.expected[once],
+        **times,
     )
     return _of_board(board, say_verdict(model), unseen)
 
@@ -161,4 +169,4 @@ def cross_covered(scores: Array, groups: Array) -> Array:
     parts, p = divide(groups, PARTS, seed=0), np.empty(len(scores))
     for part in np.unique(parts):
         p[parts == part] = p_values(np.sort(scores[parts != part]), scores[parts == part])
-    return np.column_stack([conforms(p, level) for level in LEVELS])
+    return covered_at_levels(p)

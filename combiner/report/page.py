@@ -16,6 +16,7 @@ from combiner.atomic import atomic_path
 from combiner.engine.estimator import Combiner
 from combiner.report.findings import Findings, find, of_new_rows
 from combiner.report.quality_plots import plot_coverage, plot_errors, plot_leaderboard
+from combiner.report.time_plots import plot_coverage_over_time, plot_weights_over_time
 from combiner.report.trust_plots import plot_trust_map, plot_weights
 from combiner.simulation.measures import error_correlation
 from combiner.simulation.result import Comparison
@@ -62,6 +63,7 @@ def write_report(
         page = templates.get_template("report.html").render(
             findings=findings,
             target=target,
+            is_new=rows is not None,
             board=readable(findings.board.drop(columns=DETAILS, errors="ignore")),
             board_plot=_svg(plot_leaderboard(findings)),
             rows=None if findings.unseen is None else _about_rows(findings, target),
@@ -76,6 +78,11 @@ def _about_rows(findings: Findings, target: str) -> dict[str, Any]:
     errors = outcomes["actual"] - outcomes["prediction"]
     features: list[str | None] = [*findings.telling_features[:WEIGHT_PLOTS]]
     return {
+        "over_time": [
+            _svg(plot(findings))
+            for plot in (plot_weights_over_time, plot_coverage_over_time)
+            if "time" in outcomes
+        ],
         "trust_map": _svg(plot_trust_map(findings)),
         "shift_map": _svg(plot_trust_map(findings, relative=True)),
         "weights": [_svg(plot_weights(findings, feature)) for feature in features or [None]],

@@ -13,6 +13,7 @@ from combiner.engine.folds import is_prefit
 from combiner.engine.specs import make_members
 from combiner.parallel import run_jobs
 from combiner.seeds import draw_seed
+from combiner.simulation.backtest import Backtest
 from combiner.simulation.contest import Contest
 from combiner.simulation.plan import Plan
 from combiner.simulation.result import Comparison
@@ -35,6 +36,7 @@ def compare(
     intervals: Any = (),
     groups: Any = None,
     time: Any = None,
+    delay: int = 0,
     splits: Any = 10,
     cv: Any = 5,
     confidence_level: float = 0.9,
@@ -65,8 +67,13 @@ def compare(
         (name, regressor) pairs. They are fitted on the shared encoding.
     groups : array of shape (rows,), optional
         Rows of one group stay on one side of every split.
-    time : array of shape (rows,), optional
-        Dates or numbers. Each split then tests on rows later than those it learns from.
+    time : label or array of shape (rows,), optional
+        A column of X, or each row's date or number. The comparison is then a backtest: each rule
+        is fitted on the earlier half, and predicts and updates step by step through the later
+        one, whose stretches stand for the splits. The default rules are `auto`, `mlpol`, `ewa`
+        and `mean`.
+    delay : int, default=0
+        In a backtest, how many more steps are predicted before a step's targets arrive.
     splits : int or splitter, default=10
         How many splits, each testing on a fifth of the rows, or a scikit-learn splitter.
     confidence_level : float, default=0.9
@@ -85,13 +92,13 @@ def compare(
     >>> comparison.locality_helped
     True
     """
-    plan = Plan(rules, reliability, correct_bias, intervals, confidence_level)
     seed = draw_seed(random_state) % 2**30  # room to add the number of each split
     if scenario is None and X is not None:
         datasets, how = split_table(X, y, groups=groups, time=time, splits=splits, cv=cv, seed=seed)
         overlap = float(
             np.mean([len(data.test) / np.asarray(data.train).size for data in datasets])
         )
+        overlap *= time is None  # A backtest's stretches share no rows.
         how += f" of {len(datasets[0].y):,} rows"
     elif scenario is not None and all(given is None for given in (X, y, groups, time)) and cv == 5:
         datasets, how = draw_scenario(scenario, check_splits(splits), seed)
@@ -99,6 +106,12 @@ def compare(
     else:
         raise ValueError("Give either X and y, or a scenario, which brings its own rows and folds.")
 
+    in_time = datasets[0].time is not None
+    if not isinstance(delay, int | np.integer) or delay < 0 or (delay and not in_time):
+        raise ValueError(f"delay is a number of steps from 0, and needs time; got {delay!r}.")
+    plan = Plan(
+        rules, reliability, correct_bias, intervals, confidence_level, delay if in_time else None
+    )
     jobs = [_job(plan, data, estimators, seed + split) for split, data in enumerate(datasets)]
     finished = run_jobs(_run_split, jobs, n_jobs=n_jobs, progress="Comparing" if verbose else None)
     for message in dict.fromkeys(message for *_, messages in finished for message in messages):
@@ -109,7 +122,7 @@ def compare(
     ]
     unseen = None
     for split, (lines, rows, _) in enumerate(finished):
-        records += [{"split": split, **line} for line in lines]
+        records += [line | {"split": split + line.get("split", 0)} for line in lines]
         if rows is not None:
             if scenario is not None:  # fresh draws share positions, but no rows
                 start = split * len(datasets[0].y)
@@ -118,7 +131,7 @@ def compare(
     comparison = Comparison(
         results=_tidy(records),
         lead=plan.lead,
-        design=f"{len(datasets)} {how}",
+        design=f"{len({record['split'] for record in records})} {how}",
         overlap=overlap,
         confidence_level=confidence_level,
         unseen=unseen,
@@ -150,8 +163,10 @@ def _run_split(
     data.X = table
     X, y, groups = data.training()
     with warnings.catch_warnings(record=True) as caught:
-        fitted = cross_fit(data.estimators, X, y, groups=groups, cv=data.cv, seed=seed, n_jobs=1)
-    contest = Contest(plan, data, *fitted)
+        fitted = cross_fit(
+            data.estimators, X, y, groups=groups, cv=data.cv, time=data.time, seed=seed, n_jobs=1
+        )
+    contest = (Contest if data.time is None else Backtest)(plan, data, *fitted)
     contest.run()
     return contest.records, contest.unseen, [str(warning.message) for warning in caught]
 

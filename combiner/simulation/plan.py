@@ -1,11 +1,12 @@
 """What a comparison will try, with every name already turned into an instance."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from combiner.engine.chain import Chain, make_chain
+from combiner.engine.chain import make_chain
 from combiner.engine.specs import named
+from combiner.engine.stream.stream import make_stream
 from combiner.kernels.ranks import significance
 from combiner.registry import plugins
 from combiner.simulation.statistics import BEST, GLOBAL
@@ -13,17 +14,21 @@ from combiner.simulation.statistics import BEST, GLOBAL
 BASELINES = (GLOBAL[1], BEST[1])
 # The rule that shows what one estimator's scores are worth as weights.
 SCORE_RULE = "inverse"
+# A backtest walks through every step for each rule, so by default it tries only these.
+IN_TIME = ("auto", "mlpol", "ewa", "mean")
 
 
 class Plan:
     """The methods to compare. The parameters are those of `compare`.
+
+    `delay` is None unless the rows have times.
 
     Attributes
     ----------
     lead : str
         The rule that the verdict is about. It is fixed beforehand, because the winner among many
         rules would often look significant by luck.
-    rules, estimators : dict of Chain
+    rules, estimators : dict of Chain or Stream
         Unfitted. An estimator's chain weights by that estimator alone.
     intervals : dict
         Unfitted regressors with `predict_interval`.
@@ -38,11 +43,13 @@ class Plan:
         correct_bias: Any,
         intervals: Any,
         confidence_level: float,
+        delay: int | None = None,
     ) -> None:
         significance(confidence_level)
-        self.confidence_level = confidence_level
+        self.confidence_level, self.delay = confidence_level, delay or 0
+        make: Callable[..., Any] = make_chain if delay is None else make_stream
         self.failures: dict[tuple[str, str], str] = {}
-        everything = dict.fromkeys(["auto", *plugins().names("rule")])
+        everything = dict.fromkeys(["auto", *plugins().names("rule")] if delay is None else IN_TIME)
         listed = dict(named(everything if rules is None else _as_list(rules)))
         if not listed:
             raise ValueError("rules is empty. Name at least one, or leave it out to compare all.")
@@ -50,13 +57,15 @@ class Plan:
             raise ValueError(f"The names {BASELINES} belong to the baselines. Choose another.")
         self.lead = next((name for name in listed if name not in BASELINES), next(iter(listed)))
 
-        self.rules: dict[str, Chain] = {}
+        self.rules: dict[str, Any] = {}
         for name, rule in (listed | {name: name for name in BASELINES}).items():
             with self._tolerated(name, rules is None and name != self.lead):
-                corrected = False if name in BASELINES else correct_bias
-                self.rules[name] = make_chain(reliability, rule, corrected)
+                if name not in BASELINES:
+                    self.rules[name] = make(reliability, rule, correct_bias)
+                else:  # In a backtest, scores that a rule does not read would cost each step.
+                    self.rules[name] = make(reliability if delay is None else [], rule, False)
         self.estimators = {
-            name: make_chain([(name, estimator)], SCORE_RULE, False)
+            name: make([(name, estimator)], SCORE_RULE, False)
             for chain in self.rules.values()
             for name, estimator in chain.stage("scores").estimators.items()
         }

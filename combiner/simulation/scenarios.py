@@ -59,6 +59,26 @@ def drift(random: Generator, rows: int = 800) -> Dataset:
     return data
 
 
+def regional_switch(random: Generator, steps: int = 150, stations: int = 12) -> Dataset:
+    """Two forecasters of many stations trade places in the east only, during the test."""
+    step, station = np.divmod(np.arange(steps * stations), stations)
+    east, weather = np.linspace(-1, 1, stations)[station], random.normal(size=len(step))
+    truth = 2 * weather + east + np.sin(step / 9)
+    switched = (east > 0) & (step >= 0.6 * steps)
+    table = pd.DataFrame({"step": step, "east": east, "weather": weather})
+    for name, is_good in (("old", ~switched), ("new", switched)):
+        table[name] = truth + random.normal(0, np.where(is_good, 0.2, 1.5))
+    return Dataset(
+        X=table,
+        y=truth + random.normal(0, 0.3, len(step)),
+        truth=truth,
+        test=step >= steps / 2,
+        regions=switched,
+        estimators=[Column("old"), Column("new")],
+        time="step",
+    )
+
+
 def collinear(random: Generator, rows: int = 100) -> Dataset:
     """After Tokmakova and Strijov: three true columns, two near-copies of each, and 11 idle."""
     x = random.normal(size=(rows + TEST_ROWS, 20))
@@ -86,6 +106,7 @@ SCENARIOS: dict[str, Scenario] = {
     "varying_noise": varying_noise,
     "extrapolation": extrapolation,
     "drift": drift,
+    "regional_switch": regional_switch,
     "collinear": collinear,
     "heavy_tails": heavy_tails,
     "null": null,

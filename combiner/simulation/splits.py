@@ -1,22 +1,24 @@
 """The paired splits of a comparison: of a user's table, or fresh draws of a scenario."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from combiner.columns import as_numbers, column_kind
 from combiner.engine.copies import copy_groups
 from combiner.engine.folds import Fold, divide, forward_folds, make_folds, restricted
 from combiner.engine.inputs import check_groups, check_table, check_target
-from combiner.engine.schema import Schema
+from combiner.engine.schema import Schema, read_times, time_column
+from combiner.members import Column
 from combiner.rows import take_rows
 from combiner.typing import Array, Table
 
 FOLDS = 5
 MIN_ROWS = 10
-MIN_MOMENTS = 6
+MIN_MOMENTS = 10
 MAX_SPLITS = 1000
 
 
@@ -41,6 +43,10 @@ class Dataset:
         The members, unless `compare` is given others.
     groups, cv : optional
         As for `Combiner`, within the training rows.
+    time : optional
+        As for `Combiner`. The test rows, which must be the later ones, are then backtested.
+    stretches : int, default=1
+        How many stretches of time those are scored in.
     """
 
     X: Table
@@ -52,6 +58,8 @@ class Dataset:
     estimators: Any = None
     groups: Array | None = None
     cv: Any = 5
+    time: Any = None
+    stretches: int = 1
 
     def __post_init__(self) -> None:
         self.X = check_table(self.X)
@@ -92,7 +100,7 @@ def split_table(
     if time is not None:
         if groups is not None:
             raise ValueError("Split by groups or by time, not by both.")
-        return _in_time(X, y, time, check_splits(splits), cv, seed), "splits forward in time"
+        return [_in_time(X, y, time, check_splits(splits), cv, seed)], "stretches of a backtest"
     if hasattr(splits, "split") and not isinstance(splits, str):
         folds, how = make_folds(splits, X, y, groups, seed), "given splits"
     else:
@@ -125,19 +133,30 @@ def _repeated_folds(units: Array, count: int, seed: int) -> Iterator[Fold]:
         yield np.flatnonzero(~tested), np.flatnonzero(tested)
 
 
-def _in_time(X: Table, y: Array, time: Any, count: int, cv: Any, seed: int) -> list[Dataset]:
-    """Test on stretches of the later half, and let the members' own folds run forward too."""
-    if np.shape(time) != y.shape or pd.isna(np.asarray(time)).any():
-        raise ValueError(f"time must hold one date or number for each of the {len(y)} rows.")
-    moments, distinct = pd.factorize(np.asarray(time), sort=True)
-    if len(distinct) < MIN_MOMENTS:
-        raise ValueError(f"time has {len(distinct)} distinct values; {MIN_MOMENTS} are needed.")
-    datasets = []
-    for train, test in forward_folds(moments, count, first=0.5):
-        data = Dataset(X=X, y=y, train=train, test=test)
-        datasets.append(
-            replace(data, cv=forward_folds(moments[train], int(cv)))
-            if isinstance(cv, int | np.integer)
-            else _with_folds(data, cv, seed)
-        )
-    return datasets
+def _in_time(X: Table, y: Array, time: Any, count: int, cv: Any, seed: int) -> Dataset:
+    """Test on the later half. Times that stand in no column join X as one that is no feature."""
+    if not isinstance(time, Hashable):
+        if np.shape(time) != y.shape or pd.isna(np.asarray(time)).any():
+            raise ValueError(f"time must hold one date or number for each of the {len(y)} rows.")
+        X, time = _with_times(X, pd.Series(time).reset_index(drop=True))
+    moments = read_times(X, *time_column(X, time))
+    if (distinct := len(np.unique(moments))) < MIN_MOMENTS:
+        raise ValueError(f"time has {distinct} distinct values; {MIN_MOMENTS} are needed.")
+    ((train, test),) = forward_folds(moments, 1, first=0.5)
+    return _with_folds(
+        Dataset(X=X, y=y, train=train, test=test, time=time, stretches=count), cv, seed
+    )
+
+
+def _with_times(X: Table, times: pd.Series) -> tuple[Table, Any]:
+    if (kind := column_kind(times)) == "category":
+        times = pd.Series(pd.factorize(times, sort=True)[0])
+    for label, column in pd.DataFrame(X).items():
+        if np.array_equal(column.to_numpy(), times.to_numpy()):
+            return X, label
+    if not isinstance(X, pd.DataFrame):
+        return np.column_stack(
+            [X, as_numbers(times, "date" if kind == "date" else "number")]
+        ), Column(X.shape[1])
+    name = "time" + "_" * max(len(str(label)) for label in X)
+    return X.assign(**{name: times.array}), Column(name)

@@ -3,13 +3,20 @@
 from dataclasses import dataclass, fields
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from combiner.engine.pool import Pool
+from combiner.kernels.ranks import conforms
 from combiner.typing import Array
 
 LEVELS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 MAX_ROWS = 5000
+
+
+def covered_at_levels(p_values: Array) -> Array:
+    """Say for each row and level whether a target of this conformal p-value was inside."""
+    return np.column_stack([conforms(p_values, level) for level in LEVELS])
 
 
 @dataclass
@@ -21,7 +28,8 @@ class UnseenRows:
     features : DataFrame
         In the user's names and units.
     outcomes : DataFrame
-        `actual`, `prediction`, `expected_error`, and the members' `disagreement`.
+        `actual`, `prediction`, `expected_error`, and the members' `disagreement`. Also `time`,
+        if the rows have times.
     weights : DataFrame
         A column for each member.
     covered : DataFrame

@@ -77,6 +77,7 @@ PARTS = [
     Part("second_opinion", "reliability.opinion:SecondOpinion",
          "model max_rows model_ centre_ step_"),
     Part("posterior_std", "reliability.posterior_std:PosteriorStd", "members_"),
+    Part("recent_error", "reliability.recent_error:RecentError", "half_life overall_ local_"),
     Part("se_bias", "reliability.sensitivity:SeBias",
          "epsilons signed max_rows shortcuts shifts_ members_ training_ n_jobs_ verbose_"),
     Part("se_var", "reliability.sensitivity:SeVar",
@@ -100,6 +101,9 @@ PARTS = [
     Part("dynamic_weighting", "rules.dynamic:DynamicWeighting", "k metric errors_"),
     Part("dynamic_weighting_with_selection", "rules.dynamic:DynamicWeightingWithSelection",
          "k metric errors_"),
+    Part("polynomial_weights", "rules.online:PolynomialWeights", "aggregator_ unit_ forward_"),
+    Part("exponential_weights", "rules.online:ExponentialWeights",
+         "half_life aggregator_ unit_ forward_"),
     Part("local_stacking", "rules.local_stacking:LocalStacking",
          "k shrinkage metric index_ start_ residuals_ row_weights_ overall_"),
 ]

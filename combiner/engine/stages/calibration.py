@@ -21,14 +21,20 @@ class Calibration(Stage):
     def fit_predict(self, evidence: Evidence, held_out: Prediction) -> Distribution:
         reference = evidence.reference
         scores = held_out.spread.nonconformity(reference.y - held_out.value)
-        self.fit_scores(_as_if_unweighted(scores, reference.row_weights))
-        # These stay when the scores are replaced, so that the new ones share one definition.
+        return self.fit_shape(_as_if_unweighted(scores, reference.row_weights)).predict(held_out)
+
+    def fit_shape(self, scores: Array) -> Self:
+        """Keep the scores, and the sizes of a normal error that are as rare as some of them.
+
+        Those stay when `fit_scores` replaces the scores, so that the new ones share one definition.
+        """
+        self.fit_scores(scores)
         levels = np.array([0, *KNOT_LEVELS])
         knots = np.append(0, np.quantile(self.scores_, KNOT_LEVELS)) + 1e-12 * np.arange(
             len(levels)
         )
         self.normal_scores_ = np.array([knots, ndtri((1 + levels) / 2)])
-        return self.predict(held_out)
+        return self
 
     def fit_scores(self, scores: Array) -> Self:
         self.scores_ = np.sort(scores)

@@ -125,6 +125,12 @@ class Reliability(Stage):
 
         return Scores(self.outputs_, self.panel_, rows.predictions, read)
 
+    def update(self, evidence: Evidence, prediction: Prediction) -> bool:
+        updates = [scorer.abilities.update for scorer in self.scorers_.values()]
+        for update in filter(None, updates):
+            update(evidence.reference)
+        return all(updates)
+
     def vetoes(self, rows: Rows) -> Array:
         """Return where a member has run wild."""
         wild = np.zeros(rows.predictions.shape, dtype=bool)

@@ -52,6 +52,11 @@ class Weighting(Stage):
         weights = _checked(self.rule_.weights(prediction.rows, prediction.scores), prediction.rows)
         return as_shares(weights, prediction.usable, self.global_weights_)
 
+    def update(self, evidence: Evidence, prediction: Prediction) -> bool:
+        if update := RuleAbilities.of(self.rule_).update:
+            update(evidence.reference, prediction.scores)
+        return bool(update)
+
     def _fitted_rule(self, reference: Reference, scores: Scores) -> Any:
         rule = clone(self.rule, safe=False)
         rule.fit(reference, scores)

@@ -42,6 +42,9 @@ class Guard:
         schema, random = design.schema, np.random.default_rng(reference.seed)
         domain = Domain().fit(design.cells, list(schema.kinds.values()))
         domain.routine_ = _mostly_new(design.cells, domain.kinds_, design.folds)
+        # A stream learns new ranges, levels and absences as they come.
+        follows = design.times is not None
+        domain.routine_ |= follows
         # One row of each group, where groups are copies, so that none vouches for itself.
         _, distinct = np.unique(design.copies[held_out], return_index=True)
         rows = random.permutation(distinct)[:MAX_ROWS]
@@ -67,11 +70,10 @@ class Guard:
             cells,
             domain.kinds_,
             np.ptp(domain.edges_, axis=0),
-            ranked,
+            ranked[~domain.routine_[ranked]],
             unit=unit,
             trend=_linear_share(stand_in.inputs, predictions, reference.global_weights),
         )
-        rehearsal.subjects_ = [j for j in rehearsal.subjects_ if not domain.routine_[j]]
         numbered = [j for j in rehearsal.subjects_ if domain.kinds_[j] == "number"]
         domain.subjects_ = {j: np.unique(design.cells[:, j]) for j in numbered}
 
@@ -87,7 +89,7 @@ class Guard:
             Imputer().fit(cells, given, y[:, 0], levels, ranked),
             rehearsal,
             covariance,
-            np.sum(~usable, axis=0) >= FEWEST_EXAMPLES,
+            (np.sum(~usable, axis=0) >= FEWEST_EXAMPLES) | follows,
         )
 
     def best_blends(self, among: Array) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from combiner.engine.chain import Chain
 from combiner.engine.distribution import NORMAL_MEAN_SIZE, Spread
 from combiner.engine.prediction import Prediction, weighted
+from combiner.engine.stream.stream import Stream
 from combiner.engine.surprises.domain import Surprises
 from combiner.engine.surprises.guard import Guard
 from combiner.rows import Rows
@@ -37,7 +38,7 @@ class Cases:
     counts: Array | None
     guard: Guard | None
 
-    def predict(self, chain: Chain) -> Prediction:
+    def predict(self, chain: Chain | Stream) -> Prediction:
         return self.joined(chain.predict(self.rows, self.usable))
 
     def joined(self, drawn: Prediction) -> Prediction:

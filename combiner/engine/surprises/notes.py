@@ -100,7 +100,8 @@ class Tally:
         failed = ~prediction.usable & ~prediction.wild & ~self.pool.untested
         self.failures += Counter(dict(zip(self.pool.names, failed.sum(axis=0), strict=True)))
         for place in np.flatnonzero(prediction.wild.any(axis=0)):
-            scores = np.max([prediction.scores[name] for name in prediction.scores.vetoing], axis=0)
+            vetoes = [prediction.scores[name] for name in prediction.scores.vetoing]
+            scores = np.max([np.ones(failed.shape), *vetoes], axis=0)
             # A score of 1 is already beyond all held-out rows. Its tail is taken as Pareto's.
             odds = scores[prediction.wild[:, place], place] ** -2
             finding = self.wild.setdefault(self.pool.names[place], _Finding("", 1))

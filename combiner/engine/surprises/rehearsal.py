@@ -114,7 +114,7 @@ class Rehearsal(BaseEstimator):
                 values = sign * cells[:, column] / spans[column]
                 added = _beyond(stand_in, values, cuts, self.powers_[column], trend)
                 self.beyond_[side, column] = share * unit * added
-        for column in _may_name_subjects(cells, kinds, stand_in.y):
+        for column in _may_name_subjects(cells, kinds, stand_in.y, ranked):
             # A new level tells nothing, but a new number still has its place among the others.
             without = column if kinds[column] == "category" else None
             added, is_subject = _new_levels(stand_in, cells[:, column], without)
@@ -162,10 +162,11 @@ def _beyond(
     return float(np.sqrt(max(squares, 0) / distances)) if distances else 0.0
 
 
-def _may_name_subjects(cells: Array, kinds: Array, y: Array) -> list[int]:
+def _may_name_subjects(cells: Array, kinds: Array, y: Array, columns: Array) -> list[int]:
     """Return the columns of repeated levels or whole numbers that explain most of the target."""
     explained = {}
-    for column, values in enumerate(cells.T):
+    for column in columns.tolist():
+        values = cells[:, column]
         if kinds[column] == "date" or not np.array_equal(values, values.round(), equal_nan=True):
             continue
         levels, codes, counts = np.unique(values, return_inverse=True, return_counts=True)

@@ -6,13 +6,13 @@ from combiner.parts import MEMBER, Part
 PARTS = [
     # The engine
     Part("combiner", "engine.estimator:Combiner",
-         "estimators reliability rule correct_bias cv n_jobs random_state verbose pool_ chain_ "
+         "estimators reliability rule correct_bias cv time n_jobs random_state verbose pool_ chain_ "
          "probe_rows_"),
     Part("pool", "engine.pool:Pool", "schema members untested domain guard"),
     Part("schema", "engine.schema:Schema",
-         "template given inputs encoded optional encoding levels"),
+         "template given inputs encoded optional encoding levels time"),
     Part("chain", "engine.chain:Chain", "stages stages_ evidence_ held_out_"),
-    Part("evidence", "engine.evidence:Evidence", "reference usable positions fold_fits"),
+    Part("evidence", "engine.evidence:Evidence", "reference usable positions fold_fits trend"),
     Part("prediction", "engine.prediction:Prediction",
          "rows usable stages scores weights correction spread"),
     Part("spread", "engine.distribution:Spread", "expected below above by_member"),
@@ -39,6 +39,33 @@ PARTS = [
     Part("rehearsal", "engine.surprises.rehearsal:Rehearsal",
          "number_power date_power powers_ new_level_ beyond_ subjects_"),
     Part("quick_model", "kernels.quick_model:QuickModel", "slopes intercept trees share"),
+    # Streams
+    Part("stream", "engine.stream.stream:Stream",
+         "chain weighs corrects open_steps open_rows ties_ learner_ snapshot_ closed_ open_ "
+         "given_scores_ next_position_"),
+    Part("learner", "engine.stream.learner:Learner",
+         "members step trend seed last chain tracker rows_due steps_due"),
+    Part("ledger", "engine.stream.ledger:Ledger",
+         "X features predictions usable y times positions keys weights value scale constant "
+         "p_values readings"),
+    Part("tracker", "kernels.online.tracker:Tracker",
+         "weighs corrects local_half_lives half_lives penalties horizon drift centre unit spread "
+         "columns linear term_limit term_size wild_multiple weights correction scale to_slow "
+         "to_recent lasting_to_linear lasting_to_slow transient member_error member_limit steps "
+         "latest"),
+    Part("recent_weights", "kernels.online.weights:RecentWeights",
+         "mlpol choice errors power covariance constant"),
+    Part("recent_correction", "kernels.online.correction:RecentCorrection",
+         "overall by_series by_inputs terms last_residual lasting ridges choice forest shrinkage"),
+    Part("recent_scale", "kernels.online.scale:RecentScale",
+         "typical mass regression floor largest_exponent scores log_level"),
+    Part("recent_means", "kernels.online.recent_means:RecentMeans",
+         "keep n_trees min_leaf guides prior trees sums inputs values ages steps due"),
+    Part("forgetting_ridge", "kernels.online.regression:ForgettingRidge",
+         "keep penalties gram moment coefficients rows steps"),
+    Part("shrinkage", "kernels.online.regression:Shrinkage", "product square variance share"),
+    Part("mlpol", "kernels.online.aggregation:MLpol", "regret squares largest"),
+    Part("ewa", "kernels.online.aggregation:EWA", "keep regret squares"),
     # What plugins use
     Part("column", "members:Column", "key"),
     Part("member", "members:Member", MEMBER),

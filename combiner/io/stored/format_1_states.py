@@ -18,8 +18,8 @@ from combiner.rows import Rows
 
 def upgraded(part: Part, state: State, version: int, metadata: dict[str, Any]) -> State:
     """Return a state of format 1 as that of the part's present version."""
-    if part.kind == "combiner" and "blend_" in state:
-        state = _combiner(dict(state), metadata)
+    if part.kind == "combiner":
+        state = {"time": None} | (_combiner(dict(state), metadata) if "blend_" in state else state)
     elif part.kind in _UPGRADES:
         state = _UPGRADES[part.kind](dict(state))
     return part.upgraded(state, 1)
@@ -55,6 +55,7 @@ def _pool(state: State) -> State:
         inputs=inputs,
         encoded=inputs,
         optional=[],
+        time=None,
         encoding=encoding,
         levels=dict(zip(categories, encoding.levels_, strict=True)),
     )

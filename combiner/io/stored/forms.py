@@ -184,7 +184,7 @@ FORMS = {
     "k-d tree": _search_tree(KDTree),
     "ball tree": _search_tree(BallTree),
     # What plugins have computed for some rows is keyed by ids, which mean nothing in a new process.
-    "rows": _fields(Rows, "X", "features", "predictions"),
+    "rows": _fields(Rows, "X", "features", "predictions", "times"),
 }
 
 

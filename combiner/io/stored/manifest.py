@@ -52,8 +52,9 @@ def plugins_in(model: Any) -> Iterator[tuple[str, str, Any]]:
             yield "member", name, member
         for name, scorer in model.chain_.stages_["scores"].scorers_.items():
             yield "reliability estimator", name, scorer.estimator
-        rule = model.chain_.stages_["weights"].rule_
-        yield "rule", model.rule if isinstance(model.rule, str) else type(rule).__name__, rule
+        if weighting := model.chain_.stages_.get("weights"):
+            rule = weighting.rule_
+            yield "rule", model.rule if isinstance(model.rule, str) else type(rule).__name__, rule
 
 
 def check_format(manifest: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from combiner.kernels.growing import random_tree
-from combiner.kernels.trees import Trees, _walk, as_inputs
+from combiner.kernels.trees import Trees, as_inputs
 from combiner.typing import Array
 
 WINDOW = 6000
@@ -73,14 +73,9 @@ class RecentMeans:
 
     def _leaves(self, inputs: Array) -> Array:
         """Return where each row's leaves lie in `sums`, in shape (trees, rows)."""
-        trees = self.trees
-        if trees is None:
+        if self.trees is None:
             return np.zeros((1, len(inputs)), np.int64)
-        if inputs.shape[1] != trees.width:
-            raise ValueError(f"The trees take {trees.width} inputs, not {inputs.shape[1]}.")
-        arrays = as_inputs(inputs), trees.feature, trees.threshold, trees.child
-        nodes = [_walk(*arrays, *tree) for tree in zip(trees.roots, trees.depths, strict=True)]
-        return np.asarray(trees.values[np.array(nodes), 0], dtype=np.int64)
+        return np.asarray(self.trees.values[self.trees.leaves(inputs), 0], dtype=np.int64)
 
     def _regrow(self) -> None:
         columns, min_leaf = self.inputs.T.copy(), self.min_leaf

@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from combiner.kernels.online.aggregation import convex
 from combiner.kernels.online.correction import Corrected, RecentCorrection
 from combiner.kernels.online.regression import Shrinkage
 from combiner.kernels.online.scale import RecentScale
@@ -18,11 +19,12 @@ CAP_MULTIPLE, CAP_QUANTILE, CAP_STEPS, CAP_ROWS = 3.0, 0.98, 100, 3000
 
 
 class Forecast(NamedTuple):
-    """Convex weights of shape (rows, members), the prediction, and its expected absolute error."""
+    """Convex weights, the prediction, its expected absolute error, and each member's."""
 
     weights: Array
     value: Array
     scale: Array
+    member_errors: Array
 
 
 class _Working(NamedTuple):
@@ -46,6 +48,10 @@ class Tracker:
 
     Parameters
     ----------
+    weighs : bool
+        Whether the weights are its own. If not, they are the slow ones, as soon as those are given.
+    corrects : bool
+        Whether the value may leave the weighted sum of the members.
     local_half_lives : tuple of float
         Of the local means of residuals and errors, in steps.
     half_lives, penalties : tuple of float
@@ -59,12 +65,15 @@ class Tracker:
     def __init__(
         self,
         *,
+        weighs: bool = True,
+        corrects: bool = True,
         local_half_lives: tuple[float, ...] = (0.7, 4.0, 30.0),
         half_lives: tuple[float, ...] = (15.0, 80.0, 500.0),
         penalties: tuple[float, ...] = (1.5, 10.0, 70.0),
         horizon: float = 10.0,
         drift: float = 0.4,
     ) -> None:
+        self.weighs, self.corrects = weighs, corrects
         self.local_half_lives, self.half_lives = local_half_lives, half_lives
         self.penalties, self.horizon, self.drift = penalties, horizon, drift
 
@@ -76,7 +85,7 @@ class Tracker:
         self.spread = max(float(y.std()) / self.unit, 1.0)
         self.columns = np.argsort(-features.var(axis=0).round(6), kind="stable")[:MAX_FEATURES]
         self.linear = min(len(self.columns), MAX_LINEAR)
-        self.term_limit, self.term_size = 4.0, 0.3
+        self.term_limit, self.term_size, self.wild_multiple = 4.0, 0.3, 3.0
         terms, members = 2 + self.linear, predictions.shape[1]
         self.weights = RecentWeights(members)
         rates = self.local_half_lives, self.half_lives, self.penalties
@@ -84,7 +93,7 @@ class Tracker:
         self.scale = RecentScale(terms + 3 * len(self.local_half_lives) + 3)
         self.to_slow, self.to_recent = Shrinkage(), Shrinkage()
         self.lasting_to_linear, self.lasting_to_slow = Shrinkage(), Shrinkage()
-        self.transient, self.member_limit, self.steps = 0.0, np.inf, 0
+        self.transient, self.member_error, self.member_limit, self.steps = 0.0, 1.0, np.inf, 0
         self.latest = np.zeros((0, 3))  # each row's step, error, and worst member's error
         times = np.unique(steps)
         for time, elapsed in zip(times, np.diff(times, prepend=times[0] - 1), strict=True):
@@ -129,8 +138,20 @@ class Tracker:
             shrinkage.update(safe, bold, y)
         self.scale.update(working.covariates, errors, elapsed)
         transient = float(np.abs(working.recent - working.lasting).mean())
+        member_error = float(np.abs(working.members - y[:, None]).mean())
         self.transient += (transient - self.transient) / min(self.steps, CAP_STEPS)
+        self.member_error += (member_error - self.member_error) / min(self.steps, CAP_STEPS)
         return forecast
+
+    def constant_weights(self, usable: Array) -> Array:
+        """Return the best constant weights so far, among each row's usable members."""
+        return convex(self.weights.constant, usable)
+
+    def wild(self, predictions: Array) -> Array:
+        """Mark the members that stand from the others far beyond any recent error."""
+        distances = np.abs(predictions - np.median(predictions, axis=1, keepdims=True))
+        limit = self.wild_multiple * max(self.member_limit, self.member_error) * self.unit
+        return np.asarray((distances > limit) & (predictions.shape[1] > 2))
 
     def scores(self) -> Array:
         """Return recent |residual| / scale in ascending order, adjusted for recent coverage."""
@@ -147,7 +168,10 @@ class Tracker:
     ) -> tuple[Forecast, _Working]:
         members, inputs, terms = self._standardise(features, predictions)
         weights = self.weights.predict(inputs, usable, slow_weights)
-        blend, mlpol, constant = (np.sum(part * members, axis=1) for part in weights[:3])
+        taken = weights
+        if slow_weights is not None and not self.weighs:
+            taken = weights._replace(recent=slow_weights, mlpol=slow_weights, lasting=slow_weights)
+        blend, mlpol, constant = (np.sum(part * members, axis=1) for part in taken[:3])
         typical = self.scale.typical[0]
         corrected = self.correction.predict(inputs, terms, members, blend, typical)
 
@@ -161,13 +185,17 @@ class Tracker:
             corrected.recent,
             move(self.lasting_to_linear, constant, corrected.lasting),
         )
-        if slow_value is not None:
+        if slow_value is not None and self.weighs:
             slow = (slow_value - self.centre) / self.unit
             slow = slow.clip(recent - self.member_limit, recent + self.member_limit)
             recent = move(self.to_slow, recent, slow)
             lasting = move(self.lasting_to_slow, lasting, slow)
         recent = move(self.to_recent, mlpol, recent)
-        recent_weights = self.to_recent.predict(weights.mlpol, weights.recent)
+        recent_weights = self.to_recent.predict(taken.mlpol, taken.recent)
+        if not self.corrects:
+            said = (predictions - self.centre) / self.unit
+            moves = [(self.to_recent, mlpol, blend)]
+            recent, lasting = (np.sum(w * said, axis=1) for w in (recent_weights, taken.lasting))
 
         freshness = self.horizon / (self.horizon + np.maximum(ahead, np.ones(len(inputs))) - 1)
         fresh = freshness[:, None]
@@ -178,9 +206,10 @@ class Tracker:
         faded = self.transient * np.sqrt(1 - freshness**2)
         scale = np.hypot(self.scale.predict(covariates, freshness), faded)
         forecast = Forecast(
-            fresh * recent_weights + (1 - fresh) * weights.lasting,
+            fresh * recent_weights + (1 - fresh) * taken.lasting,
             self.centre + self.unit * (lasting + freshness * (recent - lasting)),
             self.unit * scale * (1 + self.drift * (1 - freshness) ** 2),
+            self.unit * self.member_error * weights.relative_errors,
         )
         working = _Working(inputs, members, weights, corrected, covariates, moves, recent, lasting)
         return forecast, working

@@ -21,6 +21,7 @@ class Weights(NamedTuple):
     lasting: Array
     candidates: Array
     awake: Array
+    relative_errors: Array
 
 
 class RecentWeights:
@@ -35,13 +36,14 @@ class RecentWeights:
 
     def predict(self, inputs: Array, usable: Array, slow: Array | None) -> Weights:
         mlpol, lasting = self.mlpol.weights(usable), convex(self.constant, usable)
-        local = self.errors.means(inputs, default=1.0) ** -self.power
+        errors = self.errors.means(inputs, default=1.0)
+        local = errors**-self.power
         others = np.stack([mlpol, lasting, lasting if slow is None else slow], axis=1)
         candidates = convex(np.concatenate([local, others], axis=1), usable[:, None])
         awake = np.ones(candidates.shape[:2], bool)
         awake[:, -1] = slow is not None
         recent = np.einsum("rc,rcm->rm", self.choice.weights(awake), candidates)
-        return Weights(recent, mlpol, lasting, candidates, awake)
+        return Weights(recent, mlpol, lasting, candidates, awake, errors[:, -1])
 
     def update(
         self, given: Weights, inputs: Array, members: Array, usable: Array, y: Array, elapsed: float

@@ -6,6 +6,7 @@ from combiner import Plugin, hookimpl
 
 _ESTIMATORS = [
     ("local_error", "local_error:LocalError", "Held-out error on the nearest rows"),
+    ("recent_error", "recent_error:RecentError", "Error on nearby rows, fading with time"),
     ("disagreement", "disagreement:Disagreement", "Distance from the other members"),
     ("outlying", "outlying:Outlying", "Distance from the others, against its greatest so far"),
     ("boosting_opinion", "opinion:boosting_opinion", "Distance from boosted trees' prediction"),

@@ -16,6 +16,8 @@ _RULES = [
     ("dw", "dynamic:DynamicWeighting", "Weights by the inverse of the local error"),
     ("dws", "dynamic:DynamicWeightingWithSelection", "The same, among the better half"),
     ("local_stacking", "local_stacking:LocalStacking", "The best convex weights on nearby rows"),
+    ("mlpol", "online:PolynomialWeights", "Polynomial weights by each member's regret so far"),
+    ("ewa", "online:ExponentialWeights", "Exponential weights by each member's regret so far"),
     ("area_specialization", "area_specialization:AreaSpecialization", "Votes of nearby rows"),
 ]
 

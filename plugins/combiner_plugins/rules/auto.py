@@ -31,7 +31,7 @@ class Auto(BaseEstimator):
         reliability scores, and a gate on the features.
     """
 
-    wants_correction = True
+    wants_correction = wants_tracking = True
     default_reliability = ("boosting_opinion", "rbf_opinion", "outlying")
 
     def __init__(
