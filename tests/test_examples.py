@@ -29,6 +29,7 @@ def code_of(page):
         ("register_a_model.py", [], "True"),
         ("combine_an_ensemble.py", ["report.html"], "weight_forest"),
         ("run_a_comparison.py", [], "auto"),
+        ("combine_forecasts.py", [], "west"),
         pytest.param("stable_selection.py", [], "", marks=pytest.mark.slow),
     ],
 )

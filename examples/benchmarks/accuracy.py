@@ -30,12 +30,14 @@ OPINIONS = ["boosting_opinion", "rbf_opinion"]
 CHANGES = {
     "Without the correction": {"correct_bias": False},
     "Without reliability estimators": {"reliability": []},
-    "Without `boosting_opinion`": {"reliability": ["rbf_opinion"]},
-    "Without `rbf_opinion`": {"reliability": ["boosting_opinion"]},
+    "Without `boosting_opinion`": {"reliability": ["rbf_opinion", "outlying"]},
+    "Without `rbf_opinion`": {"reliability": ["boosting_opinion", "outlying"]},
     "Without the local covariance": {"rule": Auto(covariance=False)},
     "Without the feature gate": {"rule": Auto(feature_gate=False)},
     "Global weights, with the correction": {"rule": "global", "correct_bias": True},
-    "With `local_error` and `cnk` too": {"reliability": [*OPINIONS, "local_error", "cnk"]},
+    "With `local_error` and `cnk` too": {
+        "reliability": [*OPINIONS, "outlying", "local_error", "cnk"]
+    },
 }
 
 

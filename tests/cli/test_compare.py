@@ -48,7 +48,7 @@ def test_the_command_gives_pythons_results_and_a_report(rows, tmp_path):
     assert expected.verdict() in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(("option", "words"), [("--group", "by group"), ("--time", "in time")])
+@pytest.mark.parametrize(("option", "words"), [("--group", "by group"), ("--time", "backtest")])
 def test_a_column_decides_the_splits(option, words):
     result = run(*QUICK, "--rule", "dw", option, "day")
     assert result.exit_code == 0 and words in result.stdout

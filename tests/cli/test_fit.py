@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import combiner
-from combiner.cli.training import forward_folds
+from combiner.engine.folds import forward_folds
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -126,10 +126,10 @@ def test_a_fold_column_names_the_folds_and_is_no_feature(flats, succeeds):
 
 def test_time_makes_forward_folds(flats, succeeds):
     succeeds(*CHEAP, "--time", "sold", "--folds", 3)
-    times, folds = np.sort(flats["sold"]), combiner.load("model").cv
-    assert len(folds) == 3
-    assert all(times[train].max() < times[test].min() for train, test in folds)
-    assert combiner.load("model").probe_rows_["sold"].is_monotonic_increasing
+    model = combiner.load("model")
+    assert (model.time, model.cv) == ("sold", 3)
+    # The earliest rows are only learnt from.
+    assert flats["sold"].iloc[model.chain_.evidence_.positions].min() > flats["sold"].quantile(0.2)
 
 
 @pytest.mark.parametrize("times", [[0] * 18 + [1, 2], [0] + [1] * 19, [0, 1]])

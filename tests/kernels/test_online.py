@@ -36,7 +36,8 @@ def follow(X, P, y, usable=None, slow=None, first=FIRST):
     for t in range(first, len(y)):
         scores.append(tracker.scores())
         value = None if slow is None else slow[t]
-        forecasts.append(tracker.update(X[t], P[t], usable[t], None, value, y[t], 1))
+        made = tracker.update(X[t], P[t], usable[t], None, value, y[t], 1)
+        forecasts.append((made.weights, made.value, made.scale))
     return tracker, *map(np.array, zip(*forecasts, strict=True)), scores
 
 

@@ -7,8 +7,16 @@ from combiner.report.drawing import labels
 from combiner.report.findings import cross_covered, find
 from combiner.simulation.unseen import LEVELS
 
+PLOTS = [name for name in report.__all__ if name.startswith("plot_")]
 
-@pytest.mark.parametrize("name", [name for name in report.__all__ if name.startswith("plot_")])
+
+@pytest.mark.parametrize("name", [name for name in PLOTS if name.endswith("_over_time")])
+def test_a_plot_over_time_needs_times(source, name):
+    with pytest.raises(ValueError, match="no times"):
+        getattr(report, name)(source)
+
+
+@pytest.mark.parametrize("name", [name for name in PLOTS if not name.endswith("_over_time")])
 def test_a_plot_draws_on_the_axes_it_is_given(source, name):
     ax = Figure().subplots()
     assert getattr(report, name)(source, ax=ax) is ax and ax.has_data()

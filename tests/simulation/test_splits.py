@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import PredefinedSplit
 
+from combiner.engine.design import make_design
 from combiner.simulation import Dataset
 from combiner.simulation.splits import split_table
 
@@ -30,8 +31,10 @@ def test_time_runs_forward_outside_and_inside_despite_ties_and_shuffling(table):
     for data in split(table, time=pd.Timestamp("2020-01-01") + pd.to_timedelta(days, unit="D")):
         known = days[data.train]
         assert known.max() < days[data.test].min()
-        assert len(data.cv) == 5
-        assert all(known[before].max() < known[after].min() for before, after in data.cv)
+        X, y, _ = data.training()
+        folds = make_design(["ridge"], X, y, None, None, data.cv, 0, data.time).folds
+        assert len(folds) == 5
+        assert all(known[before].max() < known[after].min() for before, after in folds)
 
 
 def test_listed_folds_keep_their_rows_inside_each_split(table):

@@ -6,8 +6,8 @@ from combiner.parts import MEMBER, Part
 PARTS = [
     # The engine
     Part("combiner", "engine.estimator:Combiner",
-         "estimators reliability rule correct_bias cv time n_jobs random_state verbose pool_ chain_ "
-         "probe_rows_"),
+         "estimators reliability rule correct_bias cv time n_jobs random_state verbose "
+         "pool_ chain_ probe_rows_"),
     Part("pool", "engine.pool:Pool", "schema members untested domain guard"),
     Part("schema", "engine.schema:Schema",
          "template given inputs encoded optional encoding levels time"),
@@ -60,7 +60,7 @@ PARTS = [
     Part("recent_scale", "kernels.online.scale:RecentScale",
          "typical mass regression floor largest_exponent scores log_level"),
     Part("recent_means", "kernels.online.recent_means:RecentMeans",
-         "keep n_trees min_leaf guides prior trees sums inputs values ages steps due"),
+         "keep n_trees min_leaf guides span prior trees sums inputs values ages steps due"),
     Part("forgetting_ridge", "kernels.online.regression:ForgettingRidge",
          "keep penalties gram moment coefficients rows steps"),
     Part("shrinkage", "kernels.online.regression:Shrinkage", "product square variance share"),

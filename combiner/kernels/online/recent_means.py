@@ -11,6 +11,7 @@ from combiner.typing import Array
 
 WINDOW = 6000
 LONGEST_WAIT = 50
+FEWEST_IN_SPAN, LEAVES_IN_SPAN = 200, 8
 # Indicators split off one level at a time, so telling many series apart takes a deep tree.
 MAX_DEPTH = 120
 
@@ -30,6 +31,9 @@ class RecentMeans:
         With None, a leaf holds about one series, such as a station or an hour of the day.
     guides : int, optional
         The trees separate this many of the first values. By default, all.
+    span : int, optional
+        The trees are grown often, on the rows of so many latest steps, and have a few large leaves.
+        They then find a region soon after it has changed. By default, they use the whole window.
     prior : float
         The default counts as this many rows in each leaf.
     """
@@ -42,10 +46,12 @@ class RecentMeans:
         n_trees: int = 16,
         min_leaf: int | None = 5,
         guides: int | None = None,
+        span: int | None = None,
         prior: float = 0.5,
     ) -> None:
         self.keep = 0.5 ** (1 / np.array(half_lives))
         self.n_trees, self.min_leaf, self.guides, self.prior = n_trees, min_leaf, guides, prior
+        self.span = span
         self.trees: Trees | None = None
         self.sums = np.zeros((1, len(half_lives), width + 1))  # the last column counts the rows
         self.inputs, self.values = np.zeros((0, 0), np.float32), np.zeros((0, width))
@@ -69,7 +75,8 @@ class RecentMeans:
         self.steps += 1
         if self.steps >= self.due:
             self._regrow()
-            self.due = self.steps + min(1 + self.steps // 3, LONGEST_WAIT)
+            wait = self.span // 4 if self.span else LONGEST_WAIT
+            self.due = self.steps + min(1 + self.steps // 3, wait)
 
     def _leaves(self, inputs: Array) -> Array:
         """Return where each row's leaves lie in `sums`, in shape (trees, rows)."""
@@ -84,8 +91,13 @@ class RecentMeans:
             min_leaf = max(1, int(0.6 * len(np.unique(self.ages))))
         targets = self.values[:, : self.guides]
         targets = as_inputs(targets / (targets.std() or 1.0))
-        random, rows = np.random.default_rng(self.steps), np.arange(len(targets))
-        grow = partial(random_tree, min_leaf=min_leaf, share_tried=0.5, max_depth=MAX_DEPTH, cuts=3)
+        random, rows, tried = np.random.default_rng(self.steps), np.arange(len(targets)), 0.5
+        if self.span:
+            rows = rows[-max(int(np.sum(self.ages < self.span)), FEWEST_IN_SPAN) :]
+            min_leaf, tried = max(min_leaf, len(rows) // LEAVES_IN_SPAN), 1.0
+        grow = partial(
+            random_tree, min_leaf=min_leaf, share_tried=tried, max_depth=MAX_DEPTH, cuts=3
+        )
         trees = [grow(columns, targets, rows, random) for _ in range(self.n_trees)]
         # Each leaf stores its place in `sums`.
         is_leaf = np.concatenate([np.isinf(tree.threshold) for tree in trees])

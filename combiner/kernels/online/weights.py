@@ -10,7 +10,7 @@ from combiner.kernels.online.regression import MEMORY
 from combiner.kernels.simplex import local_weights, outer_products
 from combiner.typing import Array
 
-HALF_LIVES = (4.0, 30.0)
+HALF_LIVES, SPAN = (4.0, 30.0), 20
 
 
 class Weights(NamedTuple):
@@ -29,7 +29,9 @@ class RecentWeights:
 
     def __init__(self, members: int) -> None:
         self.mlpol, self.choice = MLpol(members), EWA(len(HALF_LIVES) + 3, MEMORY)
-        self.errors = RecentMeans(members, HALF_LIVES, n_trees=8, min_leaf=10 + members, prior=2.0)
+        self.errors = RecentMeans(
+            members, HALF_LIVES, n_trees=8, min_leaf=10 + members, span=SPAN, prior=2.0
+        )
         self.power = 4.0
         self.covariance = np.zeros((1, members * (members + 1) // 2))
         self.constant = np.full(members, 1 / members)
