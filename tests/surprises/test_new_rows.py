@@ -248,3 +248,16 @@ def test_skewed_and_gappy_clean_rows_give_no_warning(seed):
 def test_the_extrapolation_scenario_is_covered():
     result = combiner.compare(scenario="extrapolation", rules=["auto"], splits=10, random_state=0)
     assert result.summary().loc[("rule", "auto"), "coverage"] >= 0.87
+
+
+@pytest.mark.filterwarnings("ignore::combiner.SurpriseWarning")
+@pytest.mark.parametrize("shift", [0, 150])
+def test_a_blank_keeps_its_whole_spread_where_the_other_columns_have_few_values(shift):
+    random = np.random.default_rng(0)
+    town = random.integers(0, 3, 1500)
+    area = random.uniform(20, 150, 1500) + shift * (town == 1)
+    X = pd.DataFrame({"area": area, "town": np.array(list("abc"))[town]})
+    y = 9 * area + 300 * (town == 0) + random.normal(0, 40, 1500)
+    model = Combiner(["ridge", "tree"], random_state=0).fit(X[:900], y[:900])
+    lower, upper = model.predict_interval(X[900:].assign(area=np.nan)).T
+    assert np.mean((lower <= y[900:]) & (y[900:] <= upper)) > 0.87

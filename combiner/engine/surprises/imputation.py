@@ -12,6 +12,7 @@ MAX_MODELS = 100  # Less important columns are drawn without regard to the row.
 MAX_FORESTS = 12
 MAX_INPUTS = 40
 ROWS_PER_BIN, MAX_BINS = 60, 16
+BLUR = 0.2  # of the residuals' standard deviation
 FEW_VALUES = 30
 PRIOR_ROWS = 5
 
@@ -38,9 +39,13 @@ class Conditional:
         scores, values, target = scores[known], values[known], scores[known, column]
         self.inputs, self.model = inputs, QuickModel()
         means = self.model.fit_predict(scores[:, inputs], target, forest=forest)
-        count = int(np.clip(len(values) // ROWS_PER_BIN, 1, MAX_BINS)) if len(inputs) else 1
-        bins = np.array_split(np.argsort(means, kind="stable"), count)
-        self.cuts = np.array([means[rows[0]] for rows in bins[1:]])
+        # A held-out prediction leans slightly away from its own row. Among rows that are otherwise
+        # predicted alike that would sort them by their values, so smaller differences are blurred.
+        blur = BLUR * np.std(target - means)
+        keys = means + np.random.default_rng(0).normal(0, blur, len(means))
+        count = min(len(values) // ROWS_PER_BIN, MAX_BINS) if means.std() > blur else 1
+        bins = np.array_split(np.argsort(keys, kind="stable"), max(count, 1))
+        self.cuts = np.array([keys[rows[0]] for rows in bins[1:]])
         levels = (np.arange(draws) + 0.5) / draws
         self.residuals = np.array([np.quantile((target - means)[rows], levels) for rows in bins])
         self.marginal = np.quantile(target, levels)
