@@ -20,8 +20,8 @@ PRIOR_ROWS = 5
 class Conditional:
     """One column given the others: a prediction, plus the residuals of rows predicted alike.
 
-    Training rows are binned by their held-out predictions, and each bin keeps evenly spaced
-    quantiles of its residuals. A draw then takes the nearest value that the column can hold.
+    Training rows are binned by their held-out predictions, and each bin keeps the means of equal
+    slices of its sorted residuals. A draw then takes the nearest value that the column can hold.
     """
 
     def __init__(
@@ -46,9 +46,8 @@ class Conditional:
         count = min(len(values) // ROWS_PER_BIN, MAX_BINS) if means.std() > blur else 1
         bins = np.array_split(np.argsort(keys, kind="stable"), max(count, 1))
         self.cuts = np.array([keys[rows[0]] for rows in bins[1:]])
-        levels = (np.arange(draws) + 0.5) / draws
-        self.residuals = np.array([np.quantile((target - means)[rows], levels) for rows in bins])
-        self.marginal = np.quantile(target, levels)
+        self.residuals = np.array([_slices((target - means)[rows], draws) for rows in bins])
+        self.marginal = _slices(target, draws)
         self.grid, first = np.unique(target, return_index=True)
         self.values = values[first]
         self.is_measured = is_number and len(first) > FEW_VALUES
@@ -56,12 +55,12 @@ class Conditional:
             self.grid, self.values = self.grid[[0, -1]], self.values[[0, -1]]
 
     def draw(self, scores: Array, rows: Array, ranks: Array) -> Array:
-        """Return the conditional quantile of each rank, for these rows of the scores."""
+        """Return the conditional draw of each rank, for these rows of the scores."""
         means = self.model.predict(scores[np.ix_(rows, self.inputs)])
         return self._value(means + self.residuals[np.searchsorted(self.cuts, means), ranks])
 
     def draw_alone(self, ranks: Array) -> Array:
-        """Return the quantiles of these ranks, whatever the other cells hold."""
+        """Return the draws of these ranks, whatever the other cells hold."""
         return self._value(self.marginal[ranks])
 
     def _value(self, scores: Array) -> Array:
@@ -163,6 +162,11 @@ class Imputer(BaseEstimator):
     def _scores(self, numbers: Array, columns: int | slice) -> Array:
         held = numbers.clip(self.limits_[0][columns], self.limits_[1][columns])
         return np.asarray(np.nan_to_num((held - self.centre_[columns]) / self.scale_[columns]))
+
+
+def _slices(values: Array, count: int) -> Array:
+    """Return the means of equal slices. Unlike quantiles, they keep the mean and the tails."""
+    return np.asarray(np.repeat(np.sort(values), count).reshape(count, -1).mean(axis=1))
 
 
 def _level_means(codes: Array, y: Array, count: int) -> Array:
