@@ -284,7 +284,10 @@ def time_column(X: Table, time: Any) -> tuple[int, str]:
     column = pd.DataFrame(X).iloc[:, position]
     kind = column_kind(column)
     if kind == "category":
-        raise ValueError(f"time needs dates or numbers, and column {key!r} is text.")
+        raise ValueError(
+            f"time needs dates or numbers, and column {key!r} holds neither. Convert text with "
+            "pandas.to_datetime, and periods with .dt.to_timestamp()."
+        )
     return position, kind
 
 

@@ -117,6 +117,25 @@ def test_rows_that_are_too_late_are_counted_in_a_warning(make_days):
     assert_frame_equal(answer(model, days), before)
 
 
+def test_a_mistyped_year_does_no_harm_and_a_real_break_is_learnt_with_its_second_step(days):
+    model, untouched = days.fitted(), days.fitted()
+    later = [
+        days[day][0].assign(day=lambda X: X["day"] + pd.DateOffset(years=1)) for day in (40, 41)
+    ]
+    with pytest.warns(UserWarning, match=r"^4 row\(s\) lie more than 100 steps after"):
+        model.update(later[0], days[40][1])
+    assert_frame_equal(days.follow(model, last=50), days.follow(untouched, last=50))
+    model.update(later[1], days[41][1])
+    assert len(model.chain_.judged_) == len(untouched.chain_.judged_) + 8
+
+
+@pytest.mark.filterwarnings("ignore::combiner.SurpriseWarning")
+def test_one_of_two_members_may_run_wild(days):
+    X, y = days[40]
+    table = days.fitted().predict_table(X.assign(old=-999), weights=True)
+    assert not table["weight_old"].any() and np.abs(table["prediction"] - y).max() < 6
+
+
 class Fragile(BaseEstimator):
     """A stranger's estimator with a cheap update, which refuses one weather."""
 

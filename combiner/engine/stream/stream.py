@@ -23,6 +23,9 @@ FEWEST_TIMES = 3
 # The first rows only set the learner up, and are never judged.
 FIRST_SHARE, FIRST_ROWS, MOST_FIRST_STEPS = 0.2, 30, 100
 MAX_TIES = 4
+# A mistyped year must not make all that was learnt look old. So the last few steps wait for
+# company while each stands so many usual steps after the one before.
+LONE_GAP, MOST_LONE = 100, 3
 RECENT_ERROR = "recent_error"
 
 
@@ -90,7 +93,8 @@ class Stream(BaseEstimator):
         self.closed_, self.open_ = rows.take(slice(closed)), rows.take(slice(closed, None))
         _learn(self.learner_, rows.take(slice(0)), self.closed_, start=first)
         self.snapshot_ = self.learner_.copy()
-        _learn(self.learner_, self.closed_, self.open_)
+        self._catch_up(self.learner_, self.open_)
+        self._warn_of_lone(self.open_)
         self.given_scores_: Array | None = None
         self.next_position_ = int(evidence.positions.max()) + 1
         return self
@@ -112,19 +116,35 @@ class Stream(BaseEstimator):
             return
         learner, still_open = self.learner_, self.open_.joined(new.in_order(self.ties_))
         try:
-            if new.times.min() > learner.last:
-                _learn(learner, self.closed_, still_open, start=len(self.open_))
-            else:
-                learner, still_open = self.snapshot_.copy(), still_open.in_order(self.ties_)
-                _learn(learner, self.closed_, still_open)
+            if new.times.min() <= self.open_.times.max(initial=-np.inf):
+                still_open = still_open.in_order(self.ties_)
+            if new.times.min() <= learner.last:
+                learner = self.snapshot_.copy()
+            self._catch_up(learner, still_open)
             closing = self._close(still_open)
         except BaseException:
             self.learner_ = self.snapshot_.copy()
-            _learn(self.learner_, self.closed_, self.open_)
+            self._catch_up(self.learner_, self.open_)
             raise
         self.snapshot_, self.closed_, self.open_ = closing
         self.learner_, self.given_scores_ = learner, None
         self.next_position_ += len(y)
+        self._warn_of_lone(new)
+
+    def _catch_up(self, learner: Learner, rows: Ledger) -> None:
+        """Learn the open rows that are later than all it knows, but for lone last steps."""
+        times = np.unique(np.append(rows.times, self.snapshot_.last))[-1 - MOST_LONE :]
+        is_near = np.diff(times, prepend=np.inf) <= LONE_GAP * learner.step
+        start, stop = np.searchsorted(rows.times, [learner.last, times[is_near][-1]], "right")
+        _learn(learner, self.closed_, rows.take(slice(stop)), start=int(start))
+
+    def _warn_of_lone(self, rows: Ledger) -> None:
+        if count := np.sum(rows.times > self.learner_.last):
+            warnings.warn(
+                f"{count:,} row(s) lie more than {LONE_GAP} steps after all the others. In case "
+                "their time is mistyped, they are learnt only once another step follows them.",
+                stacklevel=4,
+            )
 
     def _unseen(self, rows: Ledger) -> Ledger:
         is_new = ~np.isin(rows.keys, self.open_.keys)

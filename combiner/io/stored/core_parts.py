@@ -52,7 +52,7 @@ PARTS = [
          "weighs corrects local_half_lives half_lives penalties horizon drift centre unit spread "
          "columns linear term_limit term_size wild_multiple weights correction scale to_slow "
          "to_recent lasting_to_linear lasting_to_slow transient member_error member_limit steps "
-         "latest"),
+         "level latest"),
     Part("recent_weights", "kernels.online.weights:RecentWeights",
          "mlpol choice errors power covariance constant"),
     Part("recent_correction", "kernels.online.correction:RecentCorrection",

@@ -13,6 +13,7 @@ from combiner.typing import Array
 
 MAX_FEATURES = 128
 MAX_LINEAR = 30
+LEVEL_STEPS = 10
 # Errors are clipped at a multiple of a quantile of the latest ones. That keeps one spike from
 # being learnt, and admits a lasting change within a few steps.
 CAP_MULTIPLE, CAP_QUANTILE, CAP_STEPS, CAP_ROWS = 3.0, 0.98, 100, 3000
@@ -94,6 +95,7 @@ class Tracker:
         self.to_slow, self.to_recent = Shrinkage(), Shrinkage()
         self.lasting_to_linear, self.lasting_to_slow = Shrinkage(), Shrinkage()
         self.transient, self.member_error, self.member_limit, self.steps = 0.0, 1.0, np.inf, 0
+        self.level = 0.0  # of the latest targets
         self.latest = np.zeros((0, 3))  # each row's step, error, and worst member's error
         times = np.unique(steps)
         for time, elapsed in zip(times, np.diff(times, prepend=times[0] - 1), strict=True):
@@ -141,6 +143,7 @@ class Tracker:
         member_error = float(np.abs(working.members - y[:, None]).mean())
         self.transient += (transient - self.transient) / min(self.steps, CAP_STEPS)
         self.member_error += (member_error - self.member_error) / min(self.steps, CAP_STEPS)
+        self.level += (float(y.mean()) - self.level) / min(self.steps, LEVEL_STEPS)
         return forecast
 
     def constant_weights(self, usable: Array) -> Array:
@@ -149,9 +152,13 @@ class Tracker:
 
     def wild(self, predictions: Array) -> Array:
         """Mark the members that stand from the others far beyond any recent error."""
-        distances = np.abs(predictions - np.median(predictions, axis=1, keepdims=True))
+        voters = predictions
+        if predictions.shape[1] == 2:  # The latest targets break the tie.
+            level = np.full(len(predictions), self.centre + self.unit * self.level)
+            voters = np.column_stack([predictions, level])
+        distances = np.abs(predictions - np.median(voters, axis=1, keepdims=True))
         limit = self.wild_multiple * max(self.member_limit, self.member_error) * self.unit
-        return np.asarray((distances > limit) & (predictions.shape[1] > 2))
+        return np.asarray(distances > limit)
 
     def scores(self) -> Array:
         """Return recent |residual| / scale in ascending order, adjusted for recent coverage."""
