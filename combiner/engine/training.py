@@ -9,8 +9,10 @@ from combiner.abilities import ModelAbilities
 from combiner.engine.folds import Fold
 from combiner.members import Member
 from combiner.parallel import run_jobs
-from combiner.rows import Sample
-from combiner.typing import Array
+from combiner.rows import Sample, take_rows
+from combiner.typing import Array, Table
+
+MOST_REFUSALS = 500  # of one fold's rows or parts of them
 
 
 @dataclass
@@ -68,9 +70,26 @@ def _fit(
         fitted = member.refit_on(rows)
         if fold is None:
             return fitted, np.empty(0)
-        return fitted, fitted.checked_predict(member.view(sample.take(fold[1])))
+        return fitted, _predict_where_it_can(fitted, member.view(sample.take(fold[1])))
     except Exception as error:
         message = f"The member {member.name!r} failed to fit: {type(error).__name__}: {error}"
         if optional:
             return message
         raise ValueError(message) from error
+
+
+def _predict_where_it_can(member: Member, X: Table) -> Array:
+    """Give NaN for the few rows that the member refuses, such as a level that its fold lacked."""
+    values, parts = np.full(len(X), np.nan), [np.arange(len(X))]
+    refusals: list[ValueError] = []
+    while parts and len(refusals) < MOST_REFUSALS:
+        rows = parts.pop()
+        try:
+            values[rows] = member.checked_predict(take_rows(X, rows) if refusals else X)
+        except ValueError as error:
+            refusals.append(error)
+            parts += np.array_split(rows, 2) if len(rows) > 1 else []
+    # A refusal that no row explains, or that most rows meet, is the member's own fault.
+    if refusals and (parts or not 0 < np.isnan(values).mean() <= 0.5):
+        raise refusals[0]
+    return values

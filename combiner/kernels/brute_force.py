@@ -5,8 +5,8 @@ scikit-learn's brute force. Trees, ours and SciPy's, are slower than either ther
 """
 
 import numpy as np
-from numba import njit
 
+from combiner.kernels.compiling import compiled
 from combiner.typing import Array
 
 BLOCK_QUERIES, BLOCK_POINTS, RUN = 256, 4096, 32
@@ -51,7 +51,7 @@ class BruteForce:
             _measure(queries, self.points, first, bounds, squares, self.unit**-2, best, found)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(nogil=True, fastmath={"reassoc", "contract"})
 def _measure(
     queries: Array,
     points: Array,
@@ -79,7 +79,7 @@ def _measure(
             done = reach
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _guess_reach(line: Array, k: int) -> float:
     """Return a value that somewhat more than k entries lie below: the mean of 2k minima."""
     lanes = np.full(16 * (k // 8 + 1), np.inf, np.float32)
@@ -89,7 +89,7 @@ def _guess_reach(line: Array, k: int) -> float:
     return np.float64(np.float32(lanes.mean()))
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _find(line: Array, top: np.float32, hits: Array) -> int:
     """Write the positions of entries up to `top` into `hits`, and return their number."""
     count = 0
@@ -106,7 +106,7 @@ def _find(line: Array, top: np.float32, hits: Array) -> int:
     return count
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _insert(best: Array, found: Array, row: int, square: float, position: int) -> None:
     """Put a point into a query's sorted list if it belongs there.
 

@@ -1,8 +1,8 @@
 """Grows one extremely randomised tree (Geurts, Ernst and Wehenkel 2006) for several targets."""
 
 import numpy as np
-from numba import njit
 
+from combiner.kernels.compiling import compiled
 from combiner.kernels.trees import Tree
 from combiner.typing import Array
 
@@ -40,7 +40,7 @@ def random_tree(
     return Tree(*_grow(columns, targets, rows.astype(np.uint32, copy=False), *settings))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(nogil=True, fastmath=True, error_model="numpy")
 def _grow(
     columns: Array,
     targets: Array,

@@ -5,8 +5,8 @@ as with SciPy's `KDTree`. With 3 features, `BruteForce` would make it ten times 
 """
 
 import numpy as np
-from numba import njit
 
+from combiner.kernels.compiling import compiled
 from combiner.typing import Array
 
 BOX_SIZE = 64
@@ -46,7 +46,7 @@ def _halves(points: Array, inside: Array) -> tuple[Array, Array]:
     return inside[:half], inside[half:]
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _descend(
     queries: Array,
     contents: Array,

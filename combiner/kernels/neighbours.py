@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from numba import njit
 from sklearn.neighbors import NearestNeighbors
 
 from combiner.kernels.brute_force import BruteForce
+from combiner.kernels.compiling import compiled
 from combiner.kernels.kd_tree import KDTree
 from combiner.typing import Array
 
@@ -73,7 +73,7 @@ def neighbour_mean(values: Array, positions: Array, weights: Array | None = None
     return np.asarray(means / weights.sum(axis=1, keepdims=True))
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _weighted_sums(values: Array, positions: Array, weights: Array) -> Array:
     sums = np.zeros((len(positions), values.shape[1]))
     for row in range(len(positions)):

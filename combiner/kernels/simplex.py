@@ -1,9 +1,9 @@
 """Least squared error over weights that are non-negative and sum to 1."""
 
 import numpy as np
-from numba import njit
 from scipy.optimize import nnls
 
+from combiner.kernels.compiling import compiled
 from combiner.typing import Array
 
 # Added to each variance, in its own units. It makes identical members share their weight, and
@@ -27,7 +27,7 @@ def convex_weights(residuals: Array, row_weights: Array) -> Array:
     return np.asarray(solution / solution.sum())
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def outer_products(residuals: Array) -> Array:
     """Return each row's r r' as its upper triangle, the packing that `local_weights` reads."""
     rows, count = residuals.shape
@@ -41,7 +41,7 @@ def outer_products(residuals: Array) -> Array:
     return packed
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def local_weights(packed: Array, start: Array) -> Array:
     """Minimise w'Cw on the simplex for each row's packed C, by active sets from `start`."""
     count = len(start)
@@ -93,7 +93,7 @@ def local_weights(packed: Array, start: Array) -> Array:
     return weights
 
 
-@njit(cache=True, nogil=True, error_model="numpy", inline="always")
+@compiled(nogil=True, error_model="numpy", inline="always")
 def _best_on_plane(
     covariance: Array, active: Array, size: int, factor: Array, goal: Array
 ) -> float:

@@ -7,8 +7,8 @@ of small trees and must answer in microseconds, so these are compiled and all wa
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from combiner.kernels.compiling import compiled
 from combiner.typing import Array
 
 BLOCK = 256
@@ -31,7 +31,7 @@ class Tree(NamedTuple):
         return nodes
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(nogil=True, inline="always")
 def _walk(
     inputs: Array,
     feature: Array,
@@ -50,7 +50,7 @@ def _walk(
             nodes[row] = child[node] + np.uint32(inputs[row, feature[node]] > threshold[node])
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def leaf_means(
     leaves: Array, rows: Array, values: Array, weights: Array, nodes: int, prior: float
 ) -> Array:
@@ -66,7 +66,7 @@ def leaf_means(
     return means
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _sum_of_leaves(
     inputs: Array,
     feature: Array,
@@ -89,7 +89,7 @@ def _sum_of_leaves(
     return sums
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _all_leaves(
     inputs: Array, feature: Array, threshold: Array, child: Array, roots: Array, depths: Array
 ) -> Array:

@@ -246,3 +246,17 @@ def test_rare_large_misses_count(rule):
     table = np.c_[x, y + random.normal(0, 1, 2000), x + random.normal(0, 0.1, 2000)]
     model = quick([Column(1), Column(2)], rule=rule).fit(table[:1000], y[:1000])
     assert np.sqrt(np.mean((model.predict(table[1000:]) - y[1000:]) ** 2)) < 3
+
+
+def test_a_member_has_no_prediction_for_a_level_that_its_fold_lacked():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"x": random.normal(size=100), "kind": ["rare", *random.choice(["a", "b"], 99)]}
+    )
+    y = X["x"] + 3 * (X["kind"] == "a") + random.normal(0, 0.1, 100)
+    encoder = make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough")
+    with pytest.warns(UserWarning, match="'one_hot' on 1"):
+        model = quick([("one_hot", make_pipeline(encoder, Ridge())), "knn"]).fit(X, y)
+    evidence = model.chain_.evidence_
+    assert list(evidence.positions[~evidence.usable[:, 0]]) == [0]
+    assert np.sqrt(np.mean((model.predict(X) - y) ** 2)) < 0.2

@@ -110,8 +110,8 @@ class Learner:
         """Return the slow stages' record, and what the tracker takes of it."""
         timeless = Rows(lambda: rows.X, self._timeless(rows.features), rows.predictions, rows.times)
         slow = self.chain.predict(timeless, usable, self.tracker.wild(rows.predictions))
-        advice = (slow.weights, slow.value) if "weights" in slow.stages else (None, None)
-        return slow, (timeless.features, slow.rows.predictions, slow.usable, *advice)
+        weights, value = (slow.weights, slow.value) if "weights" in slow.stages else (None, None)
+        return slow, (timeless.features, slow.rows.predictions, slow.usable, weights, value)
 
     def _refit(self, history: Ledger) -> None:
         times = history.times

@@ -20,6 +20,8 @@ from combiner.typing import Array
 _OUTSIDE = re.compile(
     r"file|_dir$|_path$|_borders$|machine|^(fs|forced_splits|mlist|nodes|workers)$"
 )
+# The keys within these settings are the user's columns, which may have any name.
+_BY_COLUMN = re.compile(r"^(monotone_constraints|feature_weights|\w+_penalties)$")
 
 
 def cleaned_state(instance: Any, state: Any) -> Any:
@@ -42,7 +44,9 @@ def cleaned_state(instance: Any, state: Any) -> Any:
 
 def _without_places(settings: dict[Any, Any]) -> dict[Any, Any]:
     return {
-        key: _without_places(value) if type(value) is dict else value
+        key: _without_places(value)
+        if type(value) is dict and not _BY_COLUMN.match(str(key))
+        else value
         for key, value in settings.items()
         if isinstance(value, bool) or not _OUTSIDE.search(str(key))
     }

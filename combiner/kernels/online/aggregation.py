@@ -4,8 +4,8 @@ The squared loss is linearised, so each rule competes with the best convex blend
 """
 
 import numpy as np
-from numba import njit
 
+from combiner.kernels.compiling import compiled
 from combiner.typing import Array
 
 # A smaller relative difference is rounding, which must not choose a leader among equal experts.
@@ -38,7 +38,7 @@ class MLpol:
         self.regret, self.squares, self.largest = state
 
 
-@njit(cache=True, nogil=True, boundscheck=True)
+@compiled(nogil=True, boundscheck=True)
 def _mlpol_rounds(
     regret: Array, squares: Array, largest: float, advice: Array, usable: Array, y: Array
 ) -> tuple[Array, Array, float]:

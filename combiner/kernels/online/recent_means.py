@@ -3,8 +3,8 @@
 from functools import partial
 
 import numpy as np
-from numba import njit
 
+from combiner.kernels.compiling import compiled
 from combiner.kernels.growing import random_tree
 from combiner.kernels.trees import Trees, as_inputs
 from combiner.typing import Array
@@ -114,7 +114,7 @@ def _names_series(inputs: Array, ages: Array) -> Array:
     return np.asarray(within | ~within.any())
 
 
-@njit(cache=True, nogil=True, boundscheck=True)
+@compiled(nogil=True, boundscheck=True)
 def _add(sums: Array, leaves: Array, values: Array, weights: Array) -> None:
     for tree in range(len(leaves)):
         for row in range(len(values)):
@@ -125,7 +125,7 @@ def _add(sums: Array, leaves: Array, values: Array, weights: Array) -> None:
                     total[column] += weight * values[row, column]
 
 
-@njit(cache=True, nogil=True, boundscheck=True)
+@compiled(nogil=True, boundscheck=True)
 def _shrunk_means(sums: Array, leaves: Array, default: Array, prior: float) -> Array:
     means = np.zeros((len(default), sums.shape[1], default.shape[1]))
     for tree in range(len(leaves)):

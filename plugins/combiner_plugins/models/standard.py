@@ -40,6 +40,22 @@ class StandardisesTarget:
         return np.asarray(self.centre_ + self.unit_ * super().predict(X))  # type: ignore[misc]
 
 
+class SplitsInAnyUnits:
+    """scikit-learn's trees stop at a variance of 2e-16, so a small target is grown enlarged."""
+
+    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        y = np.asarray(y, dtype=float)
+        # A power of two rounds nothing. These settings keep or read numbers in y's own units.
+        fixed = ("ccp_alpha", "min_impurity_decrease", "oob_score", "warm_start")
+        is_fixed = any(getattr(self, name, False) for name in fixed)
+        unit = 1.0 if is_fixed else 2.0 ** min(int(np.frexp(y.std())[1]), 0)
+        super().fit(X, y / unit, sample_weight=sample_weight)  # type: ignore[misc]
+        for grown in getattr(self, "estimators_", [self]):
+            grown.tree_.value[:] *= unit
+            grown.tree_.impurity[:] *= unit**2
+        return self
+
+
 class RidgeModel(TakesEncoding, Ridge):
     pass
 
@@ -56,11 +72,11 @@ class GpModel(TakesEncoding, GaussianProcessRegressor):
     row_limit = 10_000  # its memory grows with the square of the rows, and its time with the cube
 
 
-class TreeModel(TakesEncoding, DecisionTreeRegressor):
+class TreeModel(TakesEncoding, SplitsInAnyUnits, DecisionTreeRegressor):
     pass
 
 
-class ForestModel(TakesEncoding, ExtraTreesRegressor):
+class ForestModel(TakesEncoding, SplitsInAnyUnits, ExtraTreesRegressor):
     pass
 
 

@@ -327,3 +327,16 @@ def test_lightgbm_obeys_every_alias(simulated):
     np.testing.assert_allclose(named.predict(X), direct.predict(X))
     with pytest.raises(ValueError, match="eta and learning_rate are one parameter"):
         make_model("lightgbm", eta=0.1, learning_rate=0.2).fit(X, y)
+
+
+@pytest.mark.extras
+@pytest.mark.parametrize("library", ["xgboost", "catboost"])
+def test_a_constraint_on_a_column_of_any_name_is_saved(library, simulated, alone, tmp_path):
+    X, y, _, _ = simulated
+    X = X[NUMBERS[:2]].set_axis(["profile", "machine_age"], axis=1)
+    signs = {"profile": 1, "machine_age": -1}
+    quiet = {"allow_writing_files": False} if library == "catboost" else {}
+    member = regressor(library, monotone_constraints=signs, **quiet)
+    combiner.save(alone(member, X, y), tmp_path / "model.combiner")
+    loaded = combiner.load(tmp_path / "model.combiner")
+    assert loaded.estimators_[0].get_params()["monotone_constraints"] == signs

@@ -8,8 +8,8 @@ from math import lgamma, log
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from combiner.kernels.compiling import compiled
 from combiner.typing import Array
 from combiner_plugins.models.add_del.belsley import EPSILON, choose_deletion
 
@@ -97,7 +97,7 @@ class Subsets:
         return np.asarray(_changes(self.gram, self.moment, self.surcharges, *fit, swaps))
 
 
-@njit(cache=True)
+@compiled()
 def _evidence(
     gram: Array, moment: Array, surcharges: Array, structure: Array, n_rows: int
 ) -> tuple[Array, float, float, Array, Array, float, float]:
@@ -136,7 +136,7 @@ def _evidence(
     return active, misfit, condition, weights, covariance, alpha, beta
 
 
-@njit(cache=True)
+@compiled()
 def _costs(weights: Array, covariance: Array, alpha: float) -> Array:
     """Return the change in F from deleting each weight: w^2 / 2V + ln(alpha V) / 2."""
     costs = np.empty(len(weights))
@@ -145,7 +145,7 @@ def _costs(weights: Array, covariance: Array, alpha: float) -> Array:
     return costs
 
 
-@njit(cache=True)
+@compiled()
 def _changes(
     gram: Array,
     moment: Array,
