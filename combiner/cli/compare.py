@@ -74,7 +74,8 @@ def compare(
     if "-" in (output, report):
         raise ValueError("The summary goes to standard output. Name a file after -o and --report.")
     table_format(output or "")
-    check_outputs([output, report], [table, *plugin, *split_specs(training.models)])
+    members = [*split_specs(training.models), *training.predictions]
+    check_outputs([output, report], [table, *plugin, *members])
     settings = combiner_settings(replace(training, rule=None))
     del settings["rule"]
     settings["rules"] = build_specs("rule", [training.rule or ""]) or None
@@ -114,7 +115,8 @@ def _rows(
     if table or target or not scenario:
         raise ValueError("Give either a TABLE and --target, or --scenario.")
     folding_columns = training.group, training.time, training.fold_column
-    if training.prediction_columns or training.ignore or any(folding_columns):
+    given = training.prediction_columns or training.predictions or training.key
+    if given or training.ignore or any(folding_columns):
         raise ValueError("A scenario brings its own columns. Leave out the options that name any.")
     if training.folds != TrainingOptions.folds:
         raise ValueError("A scenario brings its own folds. Leave out --folds.")

@@ -52,7 +52,8 @@ def fit(
 
     if output == "-":
         raise ValueError("A model cannot go to standard output. Name a file after -o.")
-    check_outputs([output, report], [table, calibrate, *plugin, *split_specs(training.models)])
+    members = [*split_specs(training.models), *training.predictions]
+    check_outputs([output, report], [table, calibrate, *plugin, *members])
     check_model_output(output)
     if calibrate and is_same_file(table, calibrate):
         raise ValueError("--calibrate needs rows that the model is not fitted on.")

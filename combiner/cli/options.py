@@ -25,6 +25,8 @@ class TrainingOptions:
 
     models: tuple[str, ...] = ()
     prediction_columns: tuple[str, ...] = ()
+    predictions: tuple[str, ...] = ()
+    key: str | None = None
     ignore: tuple[str, ...] = ()
     rule: str | None = None
     reliability: tuple[str, ...] = ()
@@ -121,6 +123,16 @@ reading_options = _bundle(
     columns_option("--dates", "Read these columns as dates."),
 )
 
+predictions_option = click.option(
+    "--predictions",
+    multiple=True,
+    type=EXISTING_FILE,
+    help="A file of one model's predictions, with a --key. Repeat it for each model.",
+)
+key_option = click.option(
+    "--key", metavar="COL", help="The column that joins the rows to those of --predictions."
+)
+
 training_options = _bundle(
     "training",
     TrainingOptions,
@@ -131,6 +143,8 @@ training_options = _bundle(
         help="Plugins, as in 'ridge,knn(n_neighbors=5)', or saved ONNX and booster files.",
     ),
     columns_option("--prediction-columns", "Columns that hold other models' predictions."),
+    predictions_option,
+    key_option,
     columns_option("--ignore", "Columns to leave out."),
     click.option("--rule", metavar="RULE", help="The plugin that turns evidence into weights."),
     click.option("--reliability", multiple=True, metavar="NAME,...", help="Reliability plugins."),

@@ -9,7 +9,9 @@ from combiner.cli.options import (
     columns_option,
     confidence_option,
     dialect_options,
+    key_option,
     plugin_option,
+    predictions_option,
     trust_option,
 )
 from combiner.cli.paths import check_outputs
@@ -30,6 +32,8 @@ from combiner.io.tables.options import ReadingOptions
 @click.option("--weights", is_flag=True, help="Add each member's weight.")
 @click.option("--notes", is_flag=True, help="Add what is unlike the training rows, in words.")
 @columns_option("--keep", "Copy these columns to the output, as they were typed.")
+@predictions_option
+@key_option
 @trust_option
 @dialect_options
 @plugin_option
@@ -41,6 +45,8 @@ def predict(
     weights: bool,
     notes: bool,
     keep: tuple[str, ...],
+    predictions: tuple[str, ...],
+    key: str | None,
     trust: tuple[str, ...],
     reading: ReadingOptions,
     plugin: tuple[str, ...],
@@ -50,6 +56,7 @@ def predict(
     MODEL is a file from `combiner fit`. TABLE has the same columns, in any order and any of
     the formats that `fit` reads.
     """
+    from combiner.cli.prediction_files import Join
     from combiner.cli.reading import open_model, opened, table_name
     from combiner.cli.results import results
     from combiner.engine.surprises.notes import one_warning
@@ -58,17 +65,18 @@ def predict(
 
     output = None if output == "-" else output
     extension = table_format(output or "")
-    check_outputs([output], [model, table, *plugin])
+    check_outputs([output], [model, table, *plugin, *predictions])
     fitted, known, _ = open_model(model, trust)
     with opened(table, reading, known) as reader:
-        matched = known.match(reader)
+        join = Join(fitted, known, reader, predictions, key, reading)
+        matched = known.without(join.files).match(reader)
         types = known.types(reader, matched)
         kept = find_listed(keep, reader.names)
         reader.survey(types, types)
         check_length(output or "", reader.n_rows)
         note(f"Read {table_name(table)}: {reader.describe()}.")
         chunks = results(
-            fitted, known, reader, matched, kept, extension, confidence, weights, notes
+            fitted, known, reader, matched, join, kept, extension, confidence, weights, notes
         )
         with one_warning(fitted.pool_):
             write_table(chunks, output)

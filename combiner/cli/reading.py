@@ -1,6 +1,6 @@
 """What a model remembers of its table's file, so that the next file is read the same way."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -59,7 +59,7 @@ class TableFormat:
 
     @classmethod
     def of_table(cls, table: TableReader, X: pd.DataFrame, target: str) -> Self:
-        features = {name: table.types[name] for name in X.columns}
+        features = {name: table.types.get(name, ColumnType(NUMBER)) for name in X.columns}
         layout = table.grid.layout
         return cls(
             features,
@@ -121,6 +121,10 @@ class TableFormat:
         if table.grid.separator != self.separator:  # Another kind of file has its own habits.
             known = {name: replace(kind, decimal=None) for name, kind in known.items()}
         return {column: known[name] for name, column in matched.items()}
+
+    def without(self, names: Collection[str]) -> Self:
+        """Return the format of a table that leaves these of the model's columns to other files."""
+        return replace(self, features={n: k for n, k in self.features.items() if n not in names})
 
     def with_target(self, target: str | None) -> Self:
         """Return the format with the target under this name, if one is given."""

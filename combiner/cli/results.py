@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from combiner.cli.prediction_files import Join
 from combiner.cli.reading import TableFormat, renamed
 from combiner.io.reader import TableReader
 from combiner.io.tables.arrays import as_text
@@ -21,6 +22,7 @@ def results(
     known: TableFormat,
     table: TableReader,
     matched: dict[str, str],
+    join: Join,
     keep: list[str],
     extension: str,
     confidence_level: float,
@@ -28,8 +30,11 @@ def results(
     notes: bool,
 ) -> Iterator[pd.DataFrame]:
     """Yield the kept columns and the predictions, for a file with the given extension."""
-    for frame, kept in table.chunks(keep):
-        rows = known.for_model(model, renamed(frame, matched).reset_index(drop=True))
+    for frame, kept in table.chunks([*keep, *join.key]):
+        frame = renamed(frame, matched)
+        if join.key:
+            frame = join.added_to(frame, as_text(kept.pop()).to_pylist())
+        rows = known.for_model(model, frame.reset_index(drop=True))
         predicted = model.predict_table(rows, confidence_level, weights=weights)
         if notes:
             predicted["notes"] = _notes(model, rows, list(known.features))

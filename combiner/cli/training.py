@@ -11,6 +11,7 @@ import joblib
 import pandas as pd
 from sklearn.model_selection import PredefinedSplit
 
+from combiner.cli import prediction_files
 from combiner.cli.options import TrainingOptions
 from combiner.cli.reading import TableFormat, opened, table_name, with_target
 from combiner.cli.specs import build_spec, build_specs
@@ -63,19 +64,20 @@ def load_problem(
     members = build_specs("model", training.models)
     with opened(path, reading) as table:
         [target] = find_columns([target], table.names)
-        group, time, fold = (
+        group, time, fold, key = (
             name and find_columns([name], table.names)[0]
-            for name in (training.group, training.time, training.fold_column)
+            for name in (training.group, training.time, training.fold_column, training.key)
         )
         folding = [name for name in (group, time, fold) if name]
         given = find_listed(training.prediction_columns, table.names)
         ignored = find_listed(training.ignore, table.names)
-        roles = Counter([target, *given, *{*folding, *ignored}])
+        keyed = [key] if key else []
+        roles = Counter([target, *given, *{*folding, *keyed, *ignored}])
         if clash := [name for name, count in roles.items() if count > 1]:
             raise ValueError(f"Column {clash[0]!r} is given two roles. Give it one.")
-        text = (*reading.text, *(name for name in (group, fold) if name))
+        text = (*reading.text, *(name for name in (group, fold, key) if name))
         table.options = replace(reading, numeric=(*reading.numeric, target, *given), text=text)
-        frame = table.read({*table.names} - {*ignored} | {*folding})
+        frame = table.read({*table.names} - {*ignored} | {*folding, *keyed})
         note(f"Read {table_name(path)}: {table.describe()}.")
         frame = with_target(frame, target)
         for name in folding:
@@ -83,8 +85,13 @@ def load_problem(
                 raise ValueError(f"Row {gaps.idxmax()} has no {name!r}, which the folds need.")
         if time and table.types[time].kind == TEXT:
             raise ValueError(f"--time needs dates or numbers, and column {time!r} is text.")
+        keys = prediction_files.as_keys(frame[key]) if key else None
+    files = prediction_files.read_files(training.predictions, key, reading, table.names)
+    if keys is not None:
+        named = prediction_files.named_as_new(files, table.names)
+        frame, given = prediction_files.joined(frame, keys, named), [*given, *named]
     X, y = (
-        frame.drop(columns=[target, group, fold, *({*ignored} - {time})], errors="ignore"),
+        frame.drop(columns=[target, group, fold, key, *({*ignored} - {time})], errors="ignore"),
         frame[target],
     )
     # As plain text, the model would judge anew whether they are numbers.
