@@ -96,12 +96,13 @@ class Rows:
 
 @dataclass(eq=False, kw_only=True)
 class Sample:
-    """Labelled rows. `X` and `features` are as in `Rows`; `sample_weight` is None if not given."""
+    """Labelled rows. `X` and `features` are as in `Rows`; the rest is None if not given."""
 
     X: Table
     features: Array
     y: Array
     sample_weight: Array | None = None
+    groups: Array | None = None
     _indexes: dict[Metric, Neighbours] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -130,4 +131,5 @@ class Sample:
             "features": self.features[positions],
             "y": self.y[positions],
             "sample_weight": None if weight is None else weight[positions],
+            "groups": None if self.groups is None else self.groups[positions],
         }

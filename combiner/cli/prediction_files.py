@@ -46,7 +46,7 @@ def _read(path: str, key: str, reading: ReadingOptions, others: Collection[str])
     with opened(path, options) as table:
         [key] = find_columns([key], table.names)
         frame = table.read(table.names)
-        numbers = [name for name in frame if table.types[name].kind == NUMBER]
+        numbers = [name for name, kind in table.types.items() if kind.kind == NUMBER]
         # A submission's only column has the target's name, where another file repeats the target.
         own = [name for name in numbers if name not in others] or numbers
         if len(own) != 1:

@@ -112,7 +112,9 @@ def make_design(
             default_pool(take_columns(X, schema.encoded), y, fewest_rows), prefit=False, seed=seed
         )
         weight = None if weight is None else weight / weight.mean()  # as their penalties assume
-    sample = Sample(X=inputs(), features=schema.features(cells), y=y, sample_weight=weight)
+    sample = Sample(
+        X=inputs(), features=schema.features(cells), y=y, sample_weight=weight, groups=groups
+    )
     members = with_suitable_inputs(members, schema, sample)
     _refuse_members_that_saw(members, schema, *everything)
     return Design(

@@ -55,6 +55,7 @@ class Evidence:
             features=held_out.features,
             y=held_out.y,
             sample_weight=held_out.sample_weight,
+            groups=held_out.groups,
         )
         return type(self)(replace(held_out, training=training), self.usable, self.positions)
 

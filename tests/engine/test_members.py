@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -260,3 +260,26 @@ def test_a_member_has_no_prediction_for_a_level_that_its_fold_lacked():
     evidence = model.chain_.evidence_
     assert list(evidence.positions[~evidence.usable[:, 0]]) == [0]
     assert np.sqrt(np.mean((model.predict(X) - y) ** 2)) < 0.2
+
+
+class Apart(Ridge):
+    """Scores only on subjects that it was not fitted on. The subject is the first column."""
+
+    def fit(self, X, y):
+        self.subjects_ = set(X[:, 0])
+        return super().fit(X, y)
+
+    def score(self, X, y):
+        assert not self.subjects_ & set(X[:, 0])
+        return super().score(X, y)
+
+
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_a_search_by_groups_gets_its_rows_groups(in_pipeline):
+    random = np.random.default_rng(0)
+    groups, x = random.integers(0, 20, 120), random.normal(size=120)
+    X, y = np.c_[groups + 0.5, x], x + random.normal(0, 0.1, 120)
+    search = GridSearchCV(Apart(), {"alpha": [0.1, 1e4]}, cv=GroupKFold(3), error_score="raise")
+    member = make_pipeline(StandardScaler(), search) if in_pipeline else search
+    model = quick([member, "knn"]).fit(X, y, groups=groups)
+    assert model.leaderboard()["rmse"].iloc[0] < 0.15

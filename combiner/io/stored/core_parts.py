@@ -72,7 +72,7 @@ PARTS = [
     Part("encoding", "encoding:Encoding",
          "names_ kinds_ all_numbers_ empty_ as_text_ gap_columns_ fill_ centre_ scale_ cycles_ "
          "levels_"),
-    Part("sample", "rows:Sample", "X features y sample_weight _indexes"),
+    Part("sample", "rows:Sample", "X features y sample_weight groups _indexes"),
     Part("reference", "evidence:Reference",
          "X features y sample_weight _indexes predictions members training folds groups parts "
          "times seed n_jobs verbose"),

@@ -118,7 +118,7 @@ def _evidence(held_out: State, pool: Any) -> Any:
         _indexes={},
         predictions=held_out["predictions"],
         members=pool.members,
-        training=_make("sample", **rows, _indexes={}),
+        training=_make("sample", **rows, groups=None, _indexes={}),
         folds=np.arange(len(groups)) * held_out["folds"] // len(groups),
         groups=groups,
         parts=divide(groups, 5, seed=0),

@@ -12,6 +12,7 @@ from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.ensemble import BaggingRegressor, ExtraTreesRegressor, RandomForestRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from combiner import Member
@@ -52,7 +53,18 @@ class SklearnMember(Member):
     def predict(self, X: Table) -> Any:
         return self.model.predict(self.inputs(X))
 
+    def refit_on(self, sample: Sample) -> Self:
+        keyword = _groups_keyword(self.model)
+        if keyword is None or sample.groups is None:
+            return super().refit_on(sample)
+        member, X = copy(self), self.view(sample).copy()
+        member.model = self._fit(X, sample.y.copy(), sample.sample_weight, {keyword: sample.groups})
+        return member
+
     def fit_model(self, X: Table, y: Array, sample_weight: Array | None) -> Any:
+        return self._fit(X, y, sample_weight, {})
+
+    def _fit(self, X: Table, y: Array, sample_weight: Array | None, more: dict[str, Array]) -> Any:
         model = clone(self.model)
         unseeded = [
             key
@@ -62,9 +74,8 @@ class SklearnMember(Member):
         if unseeded:
             model.set_params(**dict.fromkeys(unseeded, self.seed))
         keyword = _weight_keyword(model)
-        model.fit(
-            X, y, **({keyword: sample_weight} if keyword and sample_weight is not None else {})
-        )
+        weights = {keyword: sample_weight} if keyword and sample_weight is not None else {}
+        model.fit(X, y, **weights, **more)
         return model
 
     def unfitted(self) -> Self:
@@ -145,6 +156,18 @@ def _is_frozen(model: Any) -> bool:
     if isinstance(model, Pipeline):
         return _is_frozen(model[-1])
     return isinstance(model, FrozenEstimator)
+
+
+def _groups_keyword(model: Any) -> str | None:
+    """Return the keyword by which `fit` hands groups to a search whose folds keep them whole."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        inner, routed = _groups_keyword(last), get_config()["enable_metadata_routing"]
+        return inner if routed or inner is None else f"{name}__{inner}"
+    if isinstance(model, TransformedTargetRegressor):
+        return _groups_keyword(model.regressor)
+    routing = get_routing_for_object(getattr(model, "cv", None))
+    return "groups" if routing.consumes("split", ["groups"]) else None
 
 
 def _weight_keyword(model: Any) -> str | None:

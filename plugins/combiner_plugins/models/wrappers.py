@@ -24,6 +24,14 @@ class Wrapper(RegressorMixin, BaseEstimator):
         self.estimator = estimator
         self.random_state = random_state
 
+    @classmethod
+    def make(cls, estimator: Any = None, *, random_state: Any = None) -> Self:
+        """Build a named model at once, since a worker process may not know the name."""
+        wrapper = cls(estimator, random_state=random_state)
+        if isinstance(estimator, str):
+            wrapper.estimator = wrapper._inner()
+        return wrapper
+
     @property
     def takes_sample_weight(self) -> bool:
         inner = self._inner()

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression
 
+import combiner
 from combiner import make_model
 from combiner.engine.default_pool import default_pool
 
@@ -51,3 +52,17 @@ def test_the_default_pool_follows_the_table():
         "rbf",
         "boosting",
     }
+
+
+@pytest.mark.usefixtures("fresh_registry")
+def test_a_wrapper_takes_a_name_that_only_this_process_knows():
+    class Mine:
+        @combiner.hookimpl
+        def combiner_models(self):
+            yield combiner.Plugin("mine", "A line", LinearRegression)
+
+    combiner.register(Mine())
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    member = make_model("log_target", estimator="mine")
+    model = combiner.Combiner([member], correct_bias=False, n_jobs=2).fit(X, np.exp(X[:, 0]))
+    assert_allclose(model.predict(X), np.exp(X[:, 0]))

@@ -50,12 +50,11 @@ class Subsets:
 
     def fit(self, structure: Array) -> Subset:
         """Fit the columns marked in `structure`."""
-        active, misfit, *fit = _evidence(
-            self.gram, self.moment, self.surcharges, structure, self.n_rows
-        )
+        fit = _evidence(self.gram, self.moment, self.surcharges, structure, self.n_rows)
+        active, misfit = fit[:2]
         n, k = self.n_offered, len(active)
         choices = lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
-        return Subset(structure, active, misfit + self.complexity * choices, *fit)
+        return Subset(structure, active, misfit + self.complexity * choices, *fit[2:])
 
     def add(self, subset: Subset) -> Subset | None:
         """Add the most promising column."""
