@@ -23,7 +23,10 @@ class _Ungrouped:
 class QuickModel:
     """Fitted on standardised inputs. `fit_predict` returns each row's held-out prediction."""
 
-    def fit_predict(self, inputs: Array, target: Array, *, forest: bool = True) -> Array:
+    def fit_predict(
+        self, inputs: Array, target: Array, *, forest: bool = True, leaves: tuple[int, ...] = (2,)
+    ) -> Array:
+        """Fit a forest for each least size of a leaf in `leaves`, and keep the best."""
         linear = self._fit_ridge(inputs, target)
         self.trees: Trees | None = None
         self.share = 0.0
@@ -32,14 +35,16 @@ class QuickModel:
         rows, left = _Ungrouped(np.arange(len(target)), np.ones(len(target))), target - linear
         # Held-out values would give each row's own target away to the rows in its leaf.
         both = np.column_stack([inputs, self.linear(inputs)])
-        trees, means = forest_means(
-            rows, both, left[:, None], left[:, None], min_leaf=2, pairs=PAIRS, cuts=2
-        )
-        step = means[:, 0]
-        share = float(np.clip(left @ step / (step @ step + 1e-300), 0, 1.5))
-        if np.sum((left - share * step) ** 2) < (1 - LEAST_GAIN) * (left @ left):
-            self.trees, self.share = trees, share
-        return np.asarray(linear + self.share * step)
+        least, best = (1 - LEAST_GAIN) * (left @ left), linear
+        for size in leaves:
+            trees, means = forest_means(
+                rows, both, left[:, None], left[:, None], min_leaf=size, pairs=PAIRS, cuts=2
+            )
+            step = means[:, 0]
+            share = float(np.clip(left @ step / (step @ step + 1e-300), 0, 1.5))
+            if (error := np.sum((left - share * step) ** 2)) < least:
+                self.trees, self.share, least, best = trees, share, error, linear + share * step
+        return best
 
     def linear(self, inputs: Array) -> Array:
         return np.asarray(inputs @ self.slopes + self.intercept)

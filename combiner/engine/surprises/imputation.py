@@ -11,6 +11,7 @@ from combiner.typing import Array
 MAX_MODELS = 100  # Less important columns are drawn without regard to the row.
 MAX_FORESTS = 12
 MAX_INPUTS = 40
+LEAVES = (1, 8)  # for a column that the others settle, and for one that they only hint at
 ROWS_PER_BIN, MAX_BINS = 60, 16
 BLUR = 0.2  # of the residuals' standard deviation
 FEW_VALUES = 30
@@ -38,7 +39,7 @@ class Conditional:
         known = ~np.isnan(values)
         scores, values, target = scores[known], values[known], scores[known, column]
         self.inputs, self.model = inputs, QuickModel()
-        means = self.model.fit_predict(scores[:, inputs], target, forest=forest)
+        means = self.model.fit_predict(scores[:, inputs], target, forest=forest, leaves=LEAVES)
         # A held-out prediction leans slightly away from its own row. Among rows that are otherwise
         # predicted alike that would sort them by their values, so smaller differences are blurred.
         blur = BLUR * np.std(target - means)
