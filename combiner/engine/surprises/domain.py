@@ -12,6 +12,7 @@ from combiner.typing import Array
 SIDES = np.array([-1.0, 1.0])[:, None]  # arrays with a row for each side hold the low one first
 # The members can have learnt what a gap or a rare level means only from at least so many rows.
 FEWEST_EXAMPLES = 8
+COMMON_GAPS = 0.05  # of a small table's rows, which is also enough
 FAR_RANGES = 3
 FAR_RANGES_OF_DATES = 30
 # A tail's limits are where its chance has fallen by these factors from the last training value.
@@ -88,7 +89,7 @@ class Domain(BaseEstimator):
             [_lone_rows(c) if k == "category" else 0 for c, k in zip(columns, kinds, strict=True)],
             dtype=int,
         )
-        self.learnt_gaps_ = self.gap_counts_ >= FEWEST_EXAMPLES
+        self.learnt_gaps_ = self.gap_counts_ >= min(FEWEST_EXAMPLES, COMMON_GAPS * len(cells))
         self.learnt_rarity_ = self.lone_counts_ >= FEWEST_EXAMPLES
         self.subjects_: dict[int, Array] = {}
         self.routine_ = np.zeros(len(kinds), dtype=bool)

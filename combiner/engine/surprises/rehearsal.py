@@ -16,8 +16,6 @@ from combiner.kernels.significance import mean_and_error
 from combiner.typing import Array
 
 FEWEST_ROWS = 30
-# A pool extrapolates a number better than the stand-in, and its own error grows out there too.
-POOL_SHARE = 0.7
 MAX_INPUTS = 150
 STRONG_NUMBERS, SUBJECT_COLUMNS, DATE_COLUMNS = 8, 4, 3
 FEWEST_LEVELS, FEWEST_NUMBERED_SUBJECTS = 4, 15
@@ -71,7 +69,7 @@ class Rehearsal(BaseEstimator):
 
     Parameters
     ----------
-    number_power, date_power : float
+    power : float
         The error grows with this power of the distance beyond the training range.
 
     Attributes
@@ -84,9 +82,8 @@ class Rehearsal(BaseEstimator):
         The columns whose new levels are much harder to predict than the known ones.
     """
 
-    def __init__(self, number_power: float = 0.75, date_power: float = 0.5) -> None:
-        self.number_power = number_power
-        self.date_power = date_power
+    def __init__(self, power: float = 0.5) -> None:
+        self.power = power
 
     def fit(
         self,
@@ -100,7 +97,6 @@ class Rehearsal(BaseEstimator):
         trend: float,
     ) -> Self:
         """Rehearse the `ranked` columns, which start with the most important."""
-        self.powers_ = np.where(kinds == "date", self.date_power, self.number_power)
         self.new_level_, self.beyond_ = np.zeros(len(kinds)), np.zeros((2, len(kinds)))
         self.subjects_: list[int] = []
         if len(cells) < FEWEST_ROWS:
@@ -109,11 +105,11 @@ class Rehearsal(BaseEstimator):
             [j for j in ranked if kinds[j] == kind and spans[j]] for kind in ("number", "date")
         )
         for column in [*numbers[:STRONG_NUMBERS], *dates[:DATE_COLUMNS]]:
-            cuts, share = (DATE_CUTS, 1) if kinds[column] == "date" else (NUMBER_CUTS, POOL_SHARE)
+            cuts = DATE_CUTS if kinds[column] == "date" else NUMBER_CUTS
             for side, sign in enumerate(SIDES[:, 0]):
                 values = sign * cells[:, column] / spans[column]
-                added = _beyond(stand_in, values, cuts, self.powers_[column], trend)
-                self.beyond_[side, column] = share * unit * added
+                added = _beyond(stand_in, values, cuts, self.power, trend)
+                self.beyond_[side, column] = unit * added
         for column in _may_name_subjects(cells, kinds, stand_in.y, ranked):
             # A new level tells nothing, but a new number still has its place among the others.
             without = column if kinds[column] == "category" else None
@@ -134,10 +130,7 @@ class Rehearsal(BaseEstimator):
         new = (self.new_level_ * (found.problems == Problem.NEW_LEVEL)).max(axis=1)
         rows, columns = np.nonzero(found.excess)
         excess, beyond = found.excess[rows, columns], np.zeros(len(new))
-        sizes = (
-            self.beyond_[(excess > 0).astype(int), columns]
-            * np.abs(excess) ** self.powers_[columns]
-        )
+        sizes = self.beyond_[(excess > 0).astype(int), columns] * np.abs(excess) ** self.power
         np.maximum.at(beyond, rows, sizes)
         return new, beyond
 

@@ -37,7 +37,7 @@ PARTS = [
     Part("conditional", "engine.surprises.imputation:Conditional",
          "inputs model cuts residuals marginal grid values is_measured"),
     Part("rehearsal", "engine.surprises.rehearsal:Rehearsal",
-         "number_power date_power powers_ new_level_ beyond_ subjects_"),
+         "power new_level_ beyond_ subjects_"),
     Part("quick_model", "kernels.quick_model:QuickModel", "slopes intercept trees share"),
     # Streams
     Part("stream", "engine.stream.stream:Stream",

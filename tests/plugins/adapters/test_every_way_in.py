@@ -132,7 +132,7 @@ def test_categories_in_an_array_and_gaps_among_them(library, kind, alone, tmp_pa
     (name,), (X, y) = CATEGORIES[kind], simulate(CATEGORIES[kind])
     fitted = regressor(library, {}, [name]).fit(X[:300], y[:300])
     fresh, target, expected = X[300:], y[300:], fitted.predict(X[300:])
-    gappy = fresh.assign(**{name: fresh[name].mask(np.arange(60) == 0)})
+    gappy = fresh.assign(**{name: fresh[name].mask(np.arange(60) < 6)})
     for member in (FrozenEstimator(fitted), *natives(library, fitted, tmp_path)):
         rows = fresh.to_numpy(dtype=object if kind == "text" else float)
         if kind == "integers" and library != "catboost":
@@ -141,9 +141,9 @@ def test_categories_in_an_array_and_gaps_among_them(library, kind, alone, tmp_pa
         else:
             np.testing.assert_allclose(alone(member, rows, target).predict(rows), expected)
         predicted = alone(member, gappy, target).predict(gappy)
-        np.testing.assert_allclose(predicted[1:], expected[1:])
+        np.testing.assert_allclose(predicted[6:], expected[6:])
         if library != "catboost":  # which refuses the gap, so there is nothing to compare with
-            assert predicted[0] == fitted.predict(gappy)[0]
+            assert list(predicted[:6]) == list(fitted.predict(gappy)[:6])
 
 
 def test_categories_that_cannot_be_placed_are_refused(alone):

@@ -62,7 +62,8 @@ def test_a_formula_works_but_is_refused_at_save(sm, simulated, alone, travels, t
 def test_a_formula_gets_no_weight_on_a_row_with_a_gap(sm, simulated):
     X, y, fresh, target = simulated
     results = sm.formula.ols("y ~ a + town", X.assign(y=y)).fit()
-    model = Combiner([("ols", results), "ridge"], rule="mean", reliability=[]).fit(fresh, target)
+    gappy = fresh.assign(a=fresh["a"].mask(np.arange(len(fresh)) < 10))
+    model = Combiner([("ols", results), "ridge"], rule="mean", reliability=[]).fit(gappy, target)
     rows = fresh[:3].assign(a=[0, np.nan, 1]).set_axis([7, 7, 7])
     with pytest.warns(UserWarning, match="'ols' on 1"):
         assert model.predict_weights(rows)["ols"].tolist() == [0.5, 0, 0.5]
