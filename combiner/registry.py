@@ -20,6 +20,8 @@ from combiner.hookspecs import Plugin
 
 Kind = Literal["model", "adapter", "reliability", "rule"]
 
+FILE_MODULE_PREFIX = "combiner_file_"  # keeps a plugin file from hiding a module of its name
+
 HOOKS: dict[Kind, str] = {
     "model": "combiner_models",
     "adapter": "combiner_model_adapters",
@@ -141,7 +143,7 @@ def register(source: object) -> None:
 def register_file(path: str | Path) -> None:
     """Run a Python file and add its plugins."""
     path = Path(path).resolve()
-    name = f"combiner_file_{path.stem.replace('.', '_')}"
+    name = FILE_MODULE_PREFIX + path.stem.replace(".", "_")
     spec = spec_from_file_location(name, path)
     if not path.is_file() or spec is None or spec.loader is None:
         raise ValueError(f"The plugin {path} is not a Python file.")

@@ -14,7 +14,7 @@ from combiner.cli.options import (
     reading_options,
     training_options,
 )
-from combiner.cli.paths import check_outputs
+from combiner.cli.paths import check_outputs, check_report_output
 from combiner.cli.terminal import note, print_table
 from combiner.io.tables.options import ReadingOptions
 
@@ -76,6 +76,7 @@ def compare(
     table_format(output or "")
     members = [*split_specs(training.models), *training.predictions]
     check_outputs([output, report], [table, *plugin, *members])
+    check_report_output(report)
     settings = combiner_settings(replace(training, rule=None))
     del settings["rule"]
     settings["rules"] = build_specs("rule", [training.rule or ""]) or None

@@ -12,7 +12,7 @@ from combiner.cli.options import (
     target_option,
     trust_option,
 )
-from combiner.cli.paths import check_outputs
+from combiner.cli.paths import check_outputs, check_report_output
 from combiner.cli.terminal import note, print_table
 from combiner.io.tables.options import ReadingOptions
 
@@ -45,6 +45,7 @@ def evaluate(
     from combiner.simulation.statistics import say_evaluation
 
     check_outputs([report], [model, table, *plugin])
+    check_report_output(report)
     fitted, known, _ = open_model(model, trust)
     frame, y = labelled_rows(table, reading, known.with_target(target))
     X = known.for_model(fitted, frame)

@@ -10,7 +10,7 @@ from combiner.cli.options import (
     reading_options,
     training_options,
 )
-from combiner.cli.paths import check_model_output, check_outputs, is_same_file
+from combiner.cli.paths import check_model_output, check_outputs, check_report_output, is_same_file
 from combiner.cli.terminal import note, print_table
 from combiner.io.tables.options import ReadingOptions
 
@@ -55,6 +55,7 @@ def fit(
     members = [*split_specs(training.models), *training.predictions]
     check_outputs([output, report], [table, calibrate, *plugin, *members])
     check_model_output(output)
+    check_report_output(report)
     if calibrate and is_same_file(table, calibrate):
         raise ValueError("--calibrate needs rows that the model is not fitted on.")
     settings = combiner_settings(training)

@@ -29,12 +29,26 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -
 
 def check_model_output(name: str) -> None:
     """Refuse to write a model over anything but a model file or an empty file."""
-    path = Path(name)
-    would_erase = path.is_file() and path.stat().st_size and named_descriptor(name) is None
-    if would_erase and not _is_model_file(path):
+    if _would_erase(name) and not _is_model_file(Path(name)):
         raise ValueError(
             f"{name} exists and is not a model file. Choose another name after -o, or delete it."
         )
+
+
+def check_report_output(name: str | None) -> None:
+    """Refuse to write a report over anything but a web page or an empty file."""
+    if name and _would_erase(name):
+        with open(name, "rb") as file:
+            is_page = name.lower().endswith((".html", ".htm")) or b"<html" in file.read(1000)
+        if not is_page:
+            raise ValueError(
+                f"{name} exists and is not a report. Choose another name after --report."
+            )
+
+
+def _would_erase(name: str) -> bool:
+    path = Path(name)
+    return path.is_file() and path.stat().st_size > 0 and named_descriptor(name) is None
 
 
 def _is_model_file(path: Path) -> bool:

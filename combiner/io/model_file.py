@@ -109,6 +109,7 @@ def read_model(
             records = json.loads(file.read(archive.RECORDS))
             is_first = described["format"] == 1
             records = format_1.migrate(records) if is_first else records
+            records = trust.as_imported(records, trusted)
             _check_needs(records, described, trusted)
             if is_first:
                 upgrade = partial(format_1_states.upgraded, metadata=described["metadata"])

@@ -182,6 +182,14 @@ def test_a_mistake_is_one_line(folder, refuses, arguments, cause):
     assert [path.name for path in folder.iterdir()] == ["flats.csv"]
 
 
+def test_a_report_replaces_only_a_report(folder, succeeds, refuses):
+    (folder / "test.csv").write_text("area\n1\n")
+    assert "is not a report" in refuses(*CHEAP, "--report", "test.csv")
+    assert (folder / "test.csv").read_text() == "area\n1\n"
+    for _ in range(2):
+        succeeds(*CHEAP, "--report", "page")
+
+
 @pytest.mark.extras
 def test_a_saved_booster_is_a_member(flats, succeeds):
     import lightgbm

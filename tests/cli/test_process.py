@@ -67,6 +67,9 @@ def test_a_plugin_file_needs_to_be_given_and_trusted():
     trust = refused.stderr.split("--trust ")[-1].split()[0]
     result = run("predict", "model", "flats.csv", "--plugin", "mine.py", "--trust", trust)
     assert len(result.stdout.splitlines()) == 61
+    plain = trust.removeprefix("combiner_file_")
+    opening = f"import combiner, mine; combiner.load('model', trusted=[{plain}])"
+    subprocess.run([sys.executable, "-c", opening], check=True)
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ from combiner.abilities import ModelAbilities
 from combiner.engine.estimator import Combiner
 from combiner.io.stored.graph import Record
 from combiner.io.stored.trust import names_in, package_of
+from combiner.registry import FILE_MODULE_PREFIX
 
 FORMAT = 2
 
@@ -79,6 +80,6 @@ def how_to_get(package: str, manifest: dict[str, Any]) -> str:
     """Say how to provide a package that is missing here."""
     if provider := manifest["providers"].get(package):
         return f"install {provider}=={manifest['versions'][provider]}"
-    if package.startswith("combiner_file_"):
-        return f"pass --plugin {package.removeprefix('combiner_file_')}.py"
+    if package.startswith(FILE_MODULE_PREFIX):
+        return f"pass --plugin {package.removeprefix(FILE_MODULE_PREFIX)}.py"
     return f"make the module {package} importable"

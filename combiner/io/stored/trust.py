@@ -20,6 +20,7 @@ from sklearn.utils import check_array
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from combiner.io.stored.graph import NAMING_KINDS, Record, name_of
+from combiner.registry import FILE_MODULE_PREFIX
 
 
 def _within(package: str, names: str) -> tuple[str, ...]:
@@ -70,9 +71,24 @@ def missing_packages(records: list[Record]) -> list[str]:
     return sorted(p for p in packages if p not in sys.modules and find_spec(p) is None)
 
 
+def as_imported(records: list[Record], trusted: Iterable[Any]) -> list[Record]:
+    """Point names from a `--plugin` file to its plain module, where the user trusts them there."""
+    allowed = _allowed(trusted)
+
+    def renamed(name: str) -> str:
+        plain = name.removeprefix(FILE_MODULE_PREFIX)
+        return plain if _dotted(plain) in allowed else name
+
+    return [[r[0], renamed(r[1]), *r[2:]] if r[0] in NAMING_KINDS else r for r in records]
+
+
+def _allowed(trusted: Iterable[Any]) -> set[str]:
+    return {_dotted(item if isinstance(item, str) else name_of(item)) for item in trusted}
+
+
 def audit(records: list[Record], trusted: Iterable[Any]) -> list[str]:
     """Return the dotted names that neither we nor the user trust. None of them is imported."""
-    allowed = {_dotted(item if isinstance(item, str) else name_of(item)) for item in trusted}
+    allowed = _allowed(trusted)
     return sorted(
         {
             _dotted(name)
