@@ -38,7 +38,7 @@ def check_model_output(name: str) -> None:
 def check_report_output(name: str | None) -> None:
     """Refuse to write a report over anything but a web page or an empty file."""
     if name and _would_erase(name):
-        with open(name, "rb") as file:
+        with Path(name).open("rb") as file:
             is_page = name.lower().endswith((".html", ".htm")) or b"<html" in file.read(1000)
         if not is_page:
             raise ValueError(
