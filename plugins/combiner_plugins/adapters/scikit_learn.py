@@ -22,7 +22,7 @@ from combiner.rows import Sample
 from combiner.typing import Array, Table
 from combiner_plugins.adapters.closed_forms import ClosedForm, form_of
 from combiner_plugins.adapters.libraries import comes_from, in_order, real_names
-from combiner_plugins.adapters.pipelines import behaves_as, fitted_steps, steps, transform
+from combiner_plugins.adapters.pipelines import fitted_steps, steps, transform
 from combiner_plugins.adapters.seen_rows import has_seen
 
 _BAGGED = (RandomForestRegressor, ExtraTreesRegressor, BaggingRegressor)
@@ -96,7 +96,8 @@ class SklearnMember(Member):
 
     def bag_predictions(self, X: Table) -> Array | None:
         *transformers, ensemble = fitted_steps(self.model)
-        if not any(behaves_as(ensemble, kind) for kind in _BAGGED):
+        # However a subclass fits, its bags are its own as long as it predicts with their mean.
+        if not any(getattr(type(ensemble), "predict", None) is kind.predict for kind in _BAGGED):
             return None
         inputs = transform(transformers, self.inputs(X))
         inputs = inputs.tocsr() if issparse(inputs) else np.asarray(inputs)

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-import skops.io
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
+import combiner
 from combiner_plugins.models.add_del.linear import AddDelLinear
 from combiner_plugins.models.add_del.network import AddDelNetwork
 from combiner_plugins.models.clustered import ClusteredRegressor
@@ -66,12 +66,10 @@ def test_noise_is_not_learnt(model):
     assert model.predict(rng.normal(size=(1000, 10))).std() < 0.4
 
 
-def test_a_model_file_needs_only_the_packages_own_types(model):
+def test_a_model_file_needs_no_trust(model, tmp_path):
     X, y = simulate(100)
-    stored = skops.io.dumps(model.fit(X, y))
-    types = skops.io.get_untrusted_types(data=stored)
-    assert all(name.startswith("combiner") for name in types)
-    np.testing.assert_allclose(skops.io.loads(stored, trusted=types).predict(X), model.predict(X))
+    combiner.save(model.fit(X, y), tmp_path / "model")
+    np.testing.assert_allclose(combiner.load(tmp_path / "model").predict(X), model.predict(X))
 
 
 @pytest.mark.parametrize("model", ["rbf", "clustered", "network", "game"], indirect=True)
