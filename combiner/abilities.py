@@ -28,6 +28,8 @@ class ModelAbilities(Abilities):
     ----------
     takes_encoding : bool
         It always receives the shared encoding, and never the user's table.
+    takes_sparse : bool
+        Although it takes the encoding, it would rather have a sparse X as it is.
     takes_sample_weight : bool or None
         Whether `fit` can use weights. None leaves that to the signature of `fit`.
     row_limit : float
@@ -39,6 +41,7 @@ class ModelAbilities(Abilities):
     """
 
     takes_encoding: bool = False
+    takes_sparse: bool = False
     takes_sample_weight: bool | None = None
     row_limit: float = inf
     uses_library: str | None = None
@@ -113,6 +116,23 @@ class RuleAbilities(Abilities):
     wants_tracking: bool = False
     update: Method = None
     held_out_weights: Method = None
+
+
+@dataclass(frozen=True)
+class LossAbilities(Abilities):
+    """What a loss may offer.
+
+    Attributes
+    ----------
+    is_squared_error : bool
+        It is the squared error, for which the engine has closed forms.
+    is_relative : bool
+        A miss costs less where the target is large. The default pool then takes members that
+        predict its logarithm.
+    """
+
+    is_squared_error: bool = False
+    is_relative: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from combiner.kernels.simplex import convex_weights
+from combiner.losses import Loss
 from combiner.members import Member
+from combiner.objective import Objective
 from combiner.rows import Rows, Sample, read_only
 from combiner.typing import Array
 
@@ -44,6 +45,8 @@ class Reference(Sample):
         A division into a few parts of whole groups, for `splits`.
     times : ndarray of shape (rows,) or None
         Each row's time as a number, if the rows have times.
+    loss : Loss
+        What the user is judged by. `objective` applies it to these rows.
     seed, n_jobs, verbose
         The user's settings, for plugins that draw, work in parallel or show progress.
     """
@@ -55,6 +58,7 @@ class Reference(Sample):
     groups: Array
     parts: Array
     times: Array | None = None
+    loss: Loss = Loss()
     seed: int = 0
     n_jobs: int | None = None
     verbose: bool = False
@@ -86,9 +90,23 @@ class Reference(Sample):
         """The residuals over `scale`, with wild ones pulled in so that no single row decides."""
         return bounded(self.residuals / self.scale)
 
+    @cached_property
+    def objective(self) -> Objective:
+        """The loss on these rows, which takes residuals over `scale`."""
+        return Objective(self.loss, self.y, self.scale, self.row_weights)
+
+    def tamed(self, residuals: Array) -> Array:
+        """Return residuals fit for the objective. Any loss but the squared, bounding would bias."""
+        return bounded(residuals) if self.loss.is_squared else residuals
+
+    @cached_property
+    def member_residuals(self) -> Array:
+        """The members' residuals, as the objective takes them."""
+        return self.tamed(self.residuals / self.scale)
+
     @property
     def global_weights(self) -> Array:
-        """The constant convex weights with the least squared error."""
+        """The constant convex weights with the least loss."""
         return self._global_weights[0]
 
     @property
@@ -98,8 +116,8 @@ class Reference(Sample):
 
     @cached_property
     def _global_weights(self) -> tuple[Array, Array]:
-        residuals, weights = self.bounded_residuals, self.row_weights
-        return self.cross_fit(lambda rows: convex_weights(residuals[rows], weights[rows]))
+        residuals, objective = self.member_residuals, self.objective
+        return self.cross_fit(lambda rows: objective.take(rows).best_blend(residuals[rows]))
 
     @cached_property
     def rows(self) -> Rows:

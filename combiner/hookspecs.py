@@ -1,4 +1,4 @@
-"""The four hooks through which every plugin arrives, the built-in ones too."""
+"""The five hooks through which every plugin arrives, the built-in ones too."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -55,4 +55,10 @@ def combiner_reliability_estimators() -> Iterable[Plugin]:
 @hookspec
 def combiner_rules() -> Iterable[Plugin]:
     """Yield rules, which turn evidence into weights. See `protocols.Rule`."""
+    return ()
+
+
+@hookspec
+def combiner_losses() -> Iterable[Plugin]:
+    """Yield losses, which say what a prediction costs. See `protocols.LossFunction`."""
     return ()

@@ -135,12 +135,12 @@ class Member:
             values = np.asarray(self.predict(X.copy()), dtype=float)  # a model may write into X
         except Exception as error:
             raise ValueError(f"The member {self.name!r} failed to predict: {error}") from error
-        if values.shape not in ((len(X),), (len(X), 1)):
+        if values.shape not in ((X.shape[0],), (X.shape[0], 1)):
             raise ValueError(
-                f"The member {self.name!r} returned shape {values.shape} for {len(X)} rows. "
+                f"The member {self.name!r} returned shape {values.shape} for {X.shape[0]} rows. "
                 "It must return one number a row."
             )
-        return values.reshape(len(X))
+        return values.reshape(X.shape[0])
 
 
 def offers_std(model: Any) -> bool:

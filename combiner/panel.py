@@ -27,7 +27,7 @@ class Panel(BaseEstimator):
         self.max_members = max_members
 
     def fit(self, reference: Reference, unsigned: Mapping[str, Array]) -> Self:
-        errors = reference.row_weights @ reference.bounded_residuals**2
+        errors = reference.objective.losses(reference.member_residuals.T).sum(axis=1)
         self.members_ = np.sort(np.lexsort((errors, -reference.global_weights))[: self.max_members])
         self.global_weights_ = reference.global_weights
         self.centre_, self.scale_ = float(np.median(reference.y)), reference.scale

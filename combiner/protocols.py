@@ -6,7 +6,13 @@ lists what else it may offer. A model is any regressor.
 
 from typing import Any, Protocol
 
-from combiner.abilities import AdapterAbilities, EstimatorAbilities, ModelAbilities, RuleAbilities
+from combiner.abilities import (
+    AdapterAbilities,
+    EstimatorAbilities,
+    LossAbilities,
+    ModelAbilities,
+    RuleAbilities,
+)
 from combiner.evidence import Reference
 from combiner.members import Member
 from combiner.rows import Rows
@@ -17,6 +23,8 @@ __all__ = [
     "Adapter",
     "AdapterAbilities",
     "EstimatorAbilities",
+    "LossAbilities",
+    "LossFunction",
     "ModelAbilities",
     "ReliabilityEstimator",
     "Rule",
@@ -31,6 +39,12 @@ class Adapter(Protocol):
     def accepts(self, model: Any) -> bool: ...
 
     def wrap(self, model: Any) -> Member: ...
+
+
+class LossFunction(Protocol):
+    """Gives each row's loss, which is least where the prediction equals the target."""
+
+    def __call__(self, y: Array, prediction: Array, /) -> Array: ...
 
 
 class ReliabilityEstimator(Protocol):

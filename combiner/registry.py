@@ -18,7 +18,7 @@ from combiner import hookspecs
 from combiner.abilities import AdapterAbilities
 from combiner.hookspecs import Plugin
 
-Kind = Literal["model", "adapter", "reliability", "rule"]
+Kind = Literal["model", "adapter", "reliability", "rule", "loss"]
 
 FILE_MODULE_PREFIX = "combiner_file_"  # keeps a plugin file from hiding a module of its name
 
@@ -27,6 +27,7 @@ HOOKS: dict[Kind, str] = {
     "adapter": "combiner_model_adapters",
     "reliability": "combiner_reliability_estimators",
     "rule": "combiner_rules",
+    "loss": "combiner_losses",
 }
 
 

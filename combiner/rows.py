@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from combiner.kernels.neighbours import Metric, Neighbours
 from combiner.typing import Array, Table
@@ -14,6 +15,10 @@ from combiner.typing import Array, Table
 
 def take_rows(X: Table, positions: Array | slice) -> Table:
     return X.iloc[positions] if isinstance(X, pd.DataFrame) else X[positions]
+
+
+def row_labels(X: Table) -> pd.Index:
+    return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(X.shape[0])
 
 
 def take_columns(X: Table, positions: Array) -> Table:
@@ -25,6 +30,8 @@ def take_columns(X: Table, positions: Array) -> Table:
 
 def stack_rows(X: Table, more: Table) -> Table:
     """Return X with more rows below it, in X's own kind of table."""
+    if sparse.issparse(X):
+        return sparse.vstack([X, more], format="csr")  # type: ignore[no-any-return]
     if not isinstance(X, pd.DataFrame):
         return np.concatenate([X, np.asarray(more)])
     if not len(X) and isinstance(more, pd.DataFrame):

@@ -19,10 +19,16 @@ from sklearn.tree import DecisionTreeRegressor
 from combiner.abilities import EstimatorAbilities, RuleAbilities
 from combiner.engine.estimator import Combiner
 from combiner.engine.prediction import Prediction
-from combiner.engine.specs import build
+from combiner.engine.specs import build, make_loss
 from combiner.typing import Array, Table
 
-__all__ = ["check_adapter", "check_model", "check_reliability_estimator", "check_rule"]
+__all__ = [
+    "check_adapter",
+    "check_loss",
+    "check_model",
+    "check_reliability_estimator",
+    "check_rule",
+]
 
 TRAINING_ROWS = 80
 LEAK_ROWS, NUDGINGS, NUDGE, LEAK_Z_SCORE = 400, 16, 1.0, 4.0
@@ -65,6 +71,32 @@ def check_rule(rule: Any) -> None:
     if RuleAbilities.of(build("rule", rule, ("fit", "weights"))).held_out_weights:
         combiner = Combiner(_steady_members(), rule=rule, correct_bias=False)
         _check_shortcut("held_out_weights", combiner, lambda record: record.weights)
+
+
+def check_loss(loss: Any) -> None:
+    """Check that the loss scores each row alone, is least at the target, and steers a fit."""
+    function, random = make_loss(loss), np.random.default_rng(0)
+    X = random.normal(size=(2000, 3))
+    y = 0.5 * np.exp(0.2 * X[:, 0] + random.normal(0, 0.1, len(X)))
+    y = y.clip(0.05, 0.95)  # Positive shares, which hardly any loss refuses.
+    guesses = random.permutation(y)
+    values = function(y, guesses)
+    _require(np.isfinite(values).all(), "Some losses are not finite, on targets between 0 and 1.")
+    _require(
+        np.allclose(function(y[:9], guesses[:9]), values[:9]), "A row's loss depends on others."
+    )
+    exact, halfway = function(y, y), function(y, (y + guesses) / 2)
+    _require(
+        np.all((exact <= halfway + 1e-12) & (halfway <= values + 1e-12)) and np.any(exact < values),
+        "The loss must grow as the prediction leaves the target. Negate a score that is maximised.",
+    )
+    if function.is_squared:
+        assert_allclose(values, (y - guesses) ** 2, err_msg="is_squared_error is not true of it.")
+    model = Combiner(_members(), loss=loss, cv=3, random_state=0).fit(X[:400], y[:400])
+    with warnings.catch_warnings(action="ignore"):
+        fitted = function(y[400:], model.predict(X[400:])).mean()
+    constant = function(y[400:], np.quantile(y, np.linspace(0, 1, 21))[:, None]).mean(axis=1).min()
+    _require(fitted < constant, "A fit under the loss is no better than the best constant.")
 
 
 def check_adapter(adapter: Any, model: Any, X: Table, y: Array) -> None:

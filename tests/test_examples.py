@@ -58,3 +58,13 @@ def test_the_code_on_a_page(page):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_to_their_headings(page):
+    def anchors(other):
+        headings = re.findall(r"^#+ (.*)", (page.parent / (other or page.name)).read_text(), re.M)
+        return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text())
+    assert [link for link in links if link[1] not in anchors(link[0])] == []

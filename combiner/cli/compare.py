@@ -22,10 +22,20 @@ if TYPE_CHECKING:
     from combiner.simulation import Comparison
 
 SHOWN = {
-    "rule": ["rmse", "gain", "range", "rank", "coverage", "width", "error_correlation", "seconds"],
-    "oracle": ["rmse", "gain", "range"],
-    "member": ["rmse", "gain", "range"],
-    "reliability": ["rmse", "gain", "range", "error_correlation", "seconds"],
+    "rule": [
+        "loss",
+        "rmse",
+        "gain",
+        "range",
+        "rank",
+        "coverage",
+        "width",
+        "error_correlation",
+        "seconds",
+    ],
+    "oracle": ["loss", "rmse", "gain", "range"],
+    "member": ["loss", "rmse", "gain", "range"],
+    "reliability": ["loss", "rmse", "gain", "range", "error_correlation", "seconds"],
     "interval": ["interval_score", "gain", "range", "coverage", "width"],
 }
 

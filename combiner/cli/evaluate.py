@@ -13,7 +13,7 @@ from combiner.cli.options import (
     trust_option,
 )
 from combiner.cli.paths import check_outputs, check_report_output
-from combiner.cli.terminal import note, print_table
+from combiner.cli.terminal import note, print_board
 from combiner.io.tables.options import ReadingOptions
 
 
@@ -50,10 +50,7 @@ def evaluate(
     frame, y = labelled_rows(table, reading, known.with_target(target))
     X = known.for_model(fitted, frame)
     board = fitted.evaluate(X, y, confidence)
-    shown = board[["rmse", "mae", "expected_error", "mean_weight"]]
-    print_table(
-        ["model", "RMSE", "MAE", "expected MAE", "mean weight"], shown.itertuples(name=None)
-    )
+    print_board(board, "RMSE")
     click.echo("\n".join(say_evaluation(board)))
     if report:
         from combiner.report import write_report

@@ -11,7 +11,7 @@ from combiner.cli.options import (
     training_options,
 )
 from combiner.cli.paths import check_model_output, check_outputs, check_report_output, is_same_file
-from combiner.cli.terminal import note, print_table
+from combiner.cli.terminal import note, print_board
 from combiner.io.tables.options import ReadingOptions
 
 
@@ -74,7 +74,5 @@ def fit(
 
         write_report(model, report, target=str(problem.format.target))
         note(f"Wrote {report}.")
-    board = model.leaderboard()
-    shown = board[["rmse", "mae", "mean_weight"]]
-    print_table(["model", "held-out RMSE", "MAE", "mean weight"], shown.itertuples(name=None))
+    print_board(model.leaderboard(), "held-out RMSE")
     click.echo(say_verdict(model))

@@ -30,11 +30,13 @@ class TrainingOptions:
     ignore: tuple[str, ...] = ()
     rule: str | None = None
     reliability: tuple[str, ...] = ()
+    loss: str = "squared_error"
+    bounds: Any = "auto"
     group: str | None = None
     time: str | None = None
     fold_column: str | None = None
     folds: int = 5
-    jobs: int | None = None
+    jobs: int = -1
     scheduler: str | None = None
     seed: int = 0
 
@@ -86,6 +88,15 @@ def _encoding(text: str) -> str:
             f"{text!r} is no text encoding. Try utf-8, utf-16 or cp1252."
         ) from None
     return codecs.lookup(text).name
+
+
+def _bounds(text: str) -> Any:
+    words = [word.strip().lower() for word in text.split(",")]
+    if words in (["auto"], ["none"]):
+        return "auto" if words == ["auto"] else None
+    if len(words) != 2:
+        raise click.BadParameter("give LOW,HIGH, as in 0,100. Leave an open end empty, as in '0,'.")
+    return tuple(None if word in ("", "none") else float(click.FLOAT(word)) for word in words)
 
 
 _DIALECT = (
@@ -148,6 +159,19 @@ training_options = _bundle(
     columns_option("--ignore", "Columns to leave out."),
     click.option("--rule", metavar="RULE", help="The plugin that turns evidence into weights."),
     click.option("--reliability", multiple=True, metavar="NAME,...", help="Reliability plugins."),
+    click.option(
+        "--loss",
+        default="squared_error",
+        metavar="NAME",
+        help="What predictions are judged by, such as absolute_error; squared_error by default.",
+    ),
+    click.option(
+        "--bounds",
+        type=_bounds,
+        default="auto",
+        metavar="LOW,HIGH",
+        help="The target's range, as in 0,100 or '0,'; none for no range. By default, inferred.",
+    ),
     click.option("--group", metavar="COL", help="Keep the rows of each group in one fold."),
     click.option(
         "--time", metavar="COL", help="Each row's date or step, for a model that is updated."
@@ -158,7 +182,9 @@ training_options = _bundle(
     click.option(
         "--folds", type=click.IntRange(2), default=5, metavar="N", help="Folds; 5 by default."
     ),
-    click.option("--jobs", type=int, metavar="N", help="Jobs at once; -1 uses every core."),
+    click.option(
+        "--jobs", type=int, default=-1, metavar="N", help="Jobs at once; by default, one a core."
+    ),
     click.option("--scheduler", metavar="ADDRESS", help="Run the jobs on this dask cluster."),
     click.option(
         "--seed",
@@ -182,6 +208,12 @@ confidence_option = click.option(
     default="0.9",
     metavar="LEVEL",
     help="The share of targets that the intervals should hold; 0.9 by default.",
+)
+quantiles_option = click.option(
+    "--quantiles",
+    type=lambda text: tuple(map(_level, text.split(","))),
+    metavar="LEVEL,...",
+    help="Add the target's quantiles at these levels, as in 0.1,0.5,0.9.",
 )
 target_option = click.option(
     "--target", metavar="COL", help="The target's column, if not as at `combiner fit`."

@@ -9,7 +9,7 @@ from combiner.cli.terminal import print_table
 @click.command()
 @plugin_option
 def plugins(plugin: tuple[str, ...]) -> None:
-    """List the models, adapters, reliability estimators and rules."""
+    """List the models, adapters, reliability estimators, rules and losses."""
     from combiner import registry
 
     found = registry.plugins()

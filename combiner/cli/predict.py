@@ -1,5 +1,8 @@
 """`combiner predict`."""
 
+from functools import partial
+from typing import Any
+
 import click
 
 from combiner.cli.options import (
@@ -12,6 +15,7 @@ from combiner.cli.options import (
     key_option,
     plugin_option,
     predictions_option,
+    quantiles_option,
     trust_option,
 )
 from combiner.cli.paths import check_outputs
@@ -29,6 +33,14 @@ from combiner.io.tables.options import ReadingOptions
     help="A .csv, .tsv, .csv.gz, .xlsx or .parquet file; by default, CSV on standard output.",
 )
 @confidence_option
+@quantiles_option
+@click.option(
+    "--above",
+    type=float,
+    multiple=True,
+    metavar="VALUE",
+    help="Add the chance that the target exceeds this value. It may be repeated.",
+)
 @click.option("--weights", is_flag=True, help="Add each member's weight.")
 @click.option("--notes", is_flag=True, help="Add what is unlike the training rows, in words.")
 @columns_option("--keep", "Copy these columns to the output, as they were typed.")
@@ -42,6 +54,8 @@ def predict(
     table: str,
     output: str | None,
     confidence: float,
+    quantiles: tuple[float, ...] | None,
+    above: tuple[float, ...],
     weights: bool,
     notes: bool,
     keep: tuple[str, ...],
@@ -75,9 +89,9 @@ def predict(
         reader.survey(types, types)
         check_length(output or "", reader.n_rows)
         note(f"Read {table_name(table)}: {reader.describe()}.")
-        chunks = results(
-            fitted, known, reader, matched, join, kept, extension, confidence, weights, notes
-        )
+        asked: dict[str, Any] = {"weights": weights, "quantiles": quantiles or (), "above": above}
+        answer = partial(fitted.predict_table, confidence_level=confidence, **asked)
+        chunks = results(fitted, known, reader, matched, join, kept, extension, answer, notes)
         with one_warning(fitted.pool_):
             write_table(chunks, output)
     if output:

@@ -1,7 +1,7 @@
 """The table that `combiner predict` writes, made one chunk at a time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -25,17 +25,16 @@ def results(
     join: Join,
     keep: list[str],
     extension: str,
-    confidence_level: float,
-    weights: bool,
+    answer: Callable[[Table], pd.DataFrame],
     notes: bool,
 ) -> Iterator[pd.DataFrame]:
-    """Yield the kept columns and the predictions, for a file with the given extension."""
+    """Yield the kept columns and the answers, for a file with the given extension."""
     for frame, kept in table.chunks([*keep, *join.key]):
         frame = renamed(frame, matched)
         if join.key:
             frame = join.added_to(frame, as_text(kept.pop()).to_pylist())
         rows = known.for_model(model, frame.reset_index(drop=True))
-        predicted = model.predict_table(rows, confidence_level, weights=weights)
+        predicted = answer(rows)
         if notes:
             predicted["notes"] = _notes(model, rows, list(known.features))
         copied = {

@@ -94,3 +94,16 @@ def one_line_messages() -> Iterator[None]:
 def _one_line(text: str) -> str:
     line = visible(" ".join(part.strip() for part in text.replace("\t", " ").split("\n")))
     return line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 3] + "..."
+
+
+def print_board(board: Any, rmse_heading: str) -> None:
+    """Print a leaderboard's errors and weights."""
+    headings = {
+        "rmse": rmse_heading,
+        "mae": "MAE",
+        "loss": board.attrs["measure"],
+        "expected_error": "expected MAE",
+        "mean_weight": "mean weight",
+    }
+    shown = board.filter(headings).rename(columns=headings)
+    print_table(["model", *shown], shown.itertuples(name=None))

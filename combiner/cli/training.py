@@ -137,6 +137,8 @@ def combiner_settings(training: TrainingOptions) -> dict[str, Any]:
     return {
         "reliability": build_specs("reliability", reliability) or "auto",
         "rule": build_spec("rule", training.rule or "auto")[1],
+        "loss": build_spec("loss", training.loss)[1],
+        "bounds": training.bounds,
         "n_jobs": training.jobs,
         "random_state": training.seed,
         "verbose": True,

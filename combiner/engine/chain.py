@@ -1,4 +1,4 @@
-"""The stages in their order: scores, weights, correction, expected error and calibration."""
+"""The stages in their order: from the scores and the weights to the distribution."""
 
 from typing import Any, Self
 
@@ -9,11 +9,15 @@ from combiner.abilities import RuleAbilities
 from combiner.engine.evidence import Evidence
 from combiner.engine.prediction import Prediction, Stage, with_medians
 from combiner.engine.specs import build, named
+from combiner.engine.stages.bounds import Bounds
 from combiner.engine.stages.calibration import Calibration
 from combiner.engine.stages.correction import Correction
+from combiner.engine.stages.decision import Decision
 from combiner.engine.stages.expected_error import ExpectedError
+from combiner.engine.stages.local_shape import LocalShape
 from combiner.engine.stages.reliability import Reliability
 from combiner.engine.stages.weighting import Weighting
+from combiner.engine.support import Support
 from combiner.rows import Rows
 from combiner.typing import Array
 
@@ -40,7 +44,7 @@ class Chain(BaseEstimator):
     def fit(self, evidence: Evidence) -> Self:
         fitted: dict[str, Any] = {}
         held_out = Prediction(evidence.reference.rows, evidence.usable, fitted)
-        for stage in map(clone, self.stages):
+        for stage in (clone(stage) for stage in self.stages if stage.is_needed(evidence)):
             setattr(held_out, stage.gives, stage.fit_predict(evidence, held_out))
             fitted[stage.gives] = stage
         self.stages_, self.evidence_, self.held_out_ = fitted, evidence.kept(), held_out
@@ -68,6 +72,10 @@ class Chain(BaseEstimator):
         self.stages_["distribution"].fit_scores(scores)
 
     @property
+    def bounds_(self) -> Bounds:
+        return self.stages_["support"]  # type: ignore[no-any-return]
+
+    @property
     def global_weights_(self) -> Array:
         return np.asarray(self.stages_["weights"].global_weights_)
 
@@ -80,7 +88,9 @@ class Chain(BaseEstimator):
         return next(stage for stage in self.stages if stage.gives == gives)
 
 
-def make_chain(reliability: Any = "auto", rule: Any = "auto", correct_bias: Any = "auto") -> Chain:
+def make_chain(
+    reliability: Any = "auto", rule: Any = "auto", correct_bias: Any = "auto", bounds: Any = "auto"
+) -> Chain:
     """Return the chain that these parameters of `Combiner` ask for, with all names resolved."""
     rule = build("rule", rule, ("fit", "weights"))
     wishes = RuleAbilities.of(rule)
@@ -91,8 +101,11 @@ def make_chain(reliability: Any = "auto", rule: Any = "auto", correct_bias: Any 
     else:
         scoring = Reliability(_estimators(reliability))
     corrects = wishes.wants_correction if correct_bias == "auto" else correct_bias
-    correction = [Correction()] if corrects else []
-    return Chain([scoring, Weighting(rule), *correction, ExpectedError(), Calibration()])
+    Support.of(bounds)  # Refuses bad ones before any work.
+    support = Bounds(bounds, moves=bool(correct_bias))
+    correction, decision = ([Correction()], [Decision()]) if corrects else ([], [])
+    errors = [ExpectedError(), LocalShape(), Calibration()]
+    return Chain([scoring, Weighting(rule), *correction, support, *errors, *decision])
 
 
 def _estimators(listed: Any) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from combiner.engine.design import make_design
 from combiner.engine.evidence import Evidence, FoldFit
 from combiner.engine.folds import PARTS, divide
 from combiner.engine.pool import Pool
+from combiner.engine.specs import make_loss
 from combiner.engine.surprises.guard import Guard
 from combiner.engine.surprises.notes import say_failures
 from combiner.engine.training import Trained, train
@@ -26,6 +27,7 @@ def cross_fit(
     groups: Any = None,
     cv: Any = 5,
     time: Any = None,
+    loss: Any = "squared_error",
     seed: int = 0,
     n_jobs: int | None = None,
     verbose: bool = False,
@@ -35,7 +37,7 @@ def cross_fit(
 
     `guarded` says whether the pool should also learn to meet surprising rows.
     """
-    design = make_design(estimators, X, y, sample_weight, groups, cv, seed, time)
+    design = make_design(estimators, X, y, sample_weight, groups, cv, seed, time, make_loss(loss))
     members, sample, folds, given = design.members, design.sample, design.folds, design.given
     held_out = np.concatenate([test for _, test in folds])
     rows = sample.take(held_out)
@@ -84,11 +86,12 @@ def cross_fit(
         groups=vouching,
         parts=_parts(fold_of_row, vouching, seed),
         times=None if design.times is None else design.times[held_out],
+        loss=design.loss,
         seed=seed,
         n_jobs=n_jobs,
         verbose=verbose,
     )
-    if guarded:
+    if guarded and not design.schema.reduction:  # The view's columns are not the user's cells.
         pool.guard = Guard.fit(design, reference, held_out, usable)
         pool.domain = pool.guard.domain
     fold_fits = [

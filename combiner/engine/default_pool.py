@@ -1,20 +1,29 @@
 """The members that `Combiner()` uses: models that err differently, chosen by the table's shape."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.stats import skew
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
 
 from combiner.encoding import many_levelled
+from combiner.losses import Loss
 from combiner.registry import make_model
 from combiner.typing import Array, Table
 
 # At each size, members that need more rows come in, and those whose cost grows fastest go out.
 TINY, SMALL, MEDIUM, LARGE = 1_000, 5_000, 20_000, 200_000
 SKEWED = 0.7
+MAX_TERMS = 200_000
 
 
-def default_pool(X: Table, y: Array, fewest_rows: int) -> list[tuple[str, Any]]:
+def default_pool(
+    X: Table, y: Array, fewest_rows: int, loss: Loss = Loss()
+) -> list[tuple[str, Any]]:
     """Return named members. `fewest_rows` is the size of the smallest training fold."""
     rows = len(y)
     pool = {
@@ -45,11 +54,26 @@ def default_pool(X: Table, y: Array, fewest_rows: int) -> list[tuple[str, Any]]:
     if rows <= LARGE:
         pool["deep_boosting"] = make_model("random_boosting", cuts=12)
         pool["network"] = make_model("add_del_network", n_networks=2)
-        if y.min() >= 0 and np.ptp(y) > 1e-6 * y.max() and skew(y) > SKEWED:
+        has_log = y.min() >= 0 and np.ptp(y) > 1e-6 * y.max()
+        if has_log and (loss.abilities.is_relative or skew(y) > SKEWED):
             pool["log_boosting"] = make_model("log_target")
             pool["log_rbf"] = make_model("log_target", estimator=make_model("rbf"))
+    if not loss.is_squared:
+        pool["loss_boosting"] = make_model("random_boosting", cuts=12, loss=loss)
     if many_levelled(X):
         for name in ("network", "deep_boosting", "log_boosting", "boosting"):
             if name in pool:
                 pool[name] = make_model("target_encoded", estimator=pool[name])
     return list(pool.items())
+
+
+def sparse_members(X: Any) -> list[tuple[str, Any]]:
+    """Return the members that see all of a sparse matrix or of texts, and not only their view."""
+    first = partial(TfidfVectorizer, max_features=MAX_TERMS) if X.ndim == 1 else MaxAbsScaler
+    ridges = {"sparse_ridge": (first(), 0.3), "smooth_sparse_ridge": (first(), 5.0)}
+    if X.ndim == 1:
+        ridges["phrase_ridge"] = first(ngram_range=(1, 2)), 0.3
+    return [
+        (name, make_pipeline(step, Ridge(alpha, solver="lsqr")))
+        for name, (step, alpha) in ridges.items()
+    ]

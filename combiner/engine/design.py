@@ -6,19 +6,20 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from combiner.engine import folds as folding
 from combiner.engine.copies import copy_groups
-from combiner.engine.default_pool import default_pool
+from combiner.engine.default_pool import default_pool, sparse_members
 from combiner.engine.inputs import check_groups, check_sample_weight, check_target
 from combiner.engine.member_inputs import with_suitable_inputs
+from combiner.engine.reduction import Reduction, needs_reduction
 from combiner.engine.schema import Schema, given_columns, read_times, time_column
 from combiner.engine.screening import columns_to_leave_out
 from combiner.engine.specs import make_members
 from combiner.engine.wild_targets import wild_targets
+from combiner.losses import Loss
 from combiner.members import Member
-from combiner.rows import Sample, take_columns, take_rows
+from combiner.rows import Sample, row_labels, take_columns, take_rows
 from combiner.typing import Array, Table
 
 # More held-out rows than this change the stages little, and would only cost time and memory.
@@ -54,6 +55,7 @@ class Design:
     copies: Array
     folds: list[folding.Fold]
     out_of_fold: bool
+    loss: Loss
 
 
 def make_design(
@@ -65,18 +67,24 @@ def make_design(
     cv: Any,
     seed: int,
     time: Any = None,
+    loss: Loss = Loss(),
 ) -> Design:
+    raw, reduction = X, Reduction().fit(X, seed) if needs_reduction(X) else None
+    X = reduction.transform(raw) if reduction else X
     y, prefit = check_target(y, len(X)), folding.is_prefit(cv)
     weight, groups = check_sample_weight(sample_weight, len(X)), check_groups(groups, len(X))
     if estimators is None and prefit:
         raise ValueError("cv='prefit' needs fitted models or columns, listed in estimators.")
     members = [] if estimators is None else make_members(estimators, prefit=prefit, seed=seed)
     has_columns = any(member.column is not None for member in members)
+    if reduction and (has_columns or time is not None):
+        raise ValueError("time and Column members need X to be a table, not sparse or texts.")
     ours_to_deal = isinstance(cv, str | Integral)
 
     kept = np.ones(len(X), dtype=bool) if weight is None else weight > 0
+    loss.check(y[kept], row_labels(X)[kept])
     given_positions = list(given_columns(X, members).values())
-    everything = X, y
+    everything = raw, y
     if time is not None:
         position, kind = time_column(X, time)
         cv = _forward(cv, read_times(X, position, kind), members, groups)
@@ -87,12 +95,13 @@ def make_design(
         # Such folds are about all of the user's rows, so rows are dropped from them afterwards.
         asked = folding.restricted(folding.make_folds(cv, X, y, groups, seed), kept)
     if not kept.all():
-        X, y = take_rows(X, np.flatnonzero(kept)), y[kept]
+        X, raw, y = (take_rows(each, np.flatnonzero(kept)) for each in (X, raw, y))
         weight, groups = (None if values is None else values[kept] for values in (weight, groups))
 
     unscreened = given_positions if time is None else [*given_positions, position]
-    schema = Schema(X, members, columns_to_leave_out(X, y, unscreened), time)
-    inputs, cells, given, times = schema.read(X)
+    schema = Schema(X, members, [] if reduction else columns_to_leave_out(X, y, unscreened), time)
+    schema.reduction = reduction
+    inputs, cells, given, times = schema.read(raw)
     copies = copy_groups(cells, y) if time is None else None  # Copies share a time, and so a fold.
     if copies is not None and groups is None:
         _warn_of_copies(copies, ours_to_deal)
@@ -106,11 +115,12 @@ def make_design(
             stacklevel=4,
         )
 
+    loss = loss.limited_for(y)
     if estimators is None:
         fewest_rows = min(len(train) for train, _ in folds)
-        members = make_members(
-            default_pool(take_columns(X, schema.encoded), y, fewest_rows), prefit=False, seed=seed
-        )
+        pool = default_pool(take_columns(X, schema.encoded), y, fewest_rows, loss)
+        pool += sparse_members(raw) if reduction else []
+        members = make_members(pool, prefit=False, seed=seed)
         weight = None if weight is None else weight / weight.mean()  # as their penalties assume
     sample = Sample(
         X=inputs(), features=schema.features(cells), y=y, sample_weight=weight, groups=groups
@@ -129,6 +139,7 @@ def make_design(
         copies=np.arange(len(y)) if copies is None else copies,
         folds=folds,
         out_of_fold=not ours_to_deal and time is None,
+        loss=loss,
     )
 
 
@@ -136,7 +147,7 @@ def _without_wild_targets(X: Table, y: Array, kept: Array, given: list[int]) -> 
     rows = np.flatnonzero(kept)
     wild = rows[wild_targets(X if kept.all() else take_rows(X, rows), y[rows], given)]
     if len(wild):
-        labels = X.index[wild] if isinstance(X, pd.DataFrame) else wild
+        labels = row_labels(X)[wild]
         named = ", ".join(
             f"{y[r]:g} in row {label}" for r, label in zip(wild[:5], labels, strict=False)
         )

@@ -1,99 +1,97 @@
-"""Where each row's target is expected to lie."""
+"""Where each row's target is expected to lie. Intervals, quantiles and chances are its views."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+import warnings
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from combiner.kernels.ranks import conformal_quantile
+from combiner.engine.shape import Shape
+from combiner.engine.support import Support
+from combiner.kernels.ranks import conformal_rank, rows_needed, warn_too_few
 from combiner.typing import Array
-
-NORMAL_MEAN_SIZE = float(np.sqrt(2 / np.pi))
-
-
-@dataclass
-class Spread:
-    """How far predictions are expected to miss, in the target's units.
-
-    Attributes
-    ----------
-    expected : ndarray of shape (rows,)
-        The expected absolute error.
-    below, above : ndarray of shape (rows,)
-        Positive scales for a target below and above the prediction.
-    by_member : ndarray of shape (rows, members)
-        Each member's own expected absolute error.
-    added : ndarray of shape (rows, 2)
-        The standard deviation, below and above, of a normal error that surprises add.
-    remoteness : ndarray of shape (rows,)
-        The distance to the nearest training row, over what 99% of held-out rows stayed within.
-    """
-
-    expected: Array
-    below: Array
-    above: Array
-    by_member: Array | float = np.nan
-    added: Array | float = 0.0
-    remoteness: Array | float = 1.0
-
-    def nonconformity(self, residuals: Array) -> Array:
-        """Return each residual over the scale on its side, as if nothing were added.
-
-        One score serves both sides, so skewed bounds need no more rows than symmetric ones.
-        """
-        return np.asarray(np.maximum(-residuals / self.below, residuals / self.above))
-
-    def widened(self, added: Array) -> Self:
-        """Return the spread with a further, independent error."""
-        size = NORMAL_MEAN_SIZE * np.sqrt(np.mean(added**2, axis=1))
-        return replace(
-            self, expected=np.hypot(self.expected, size), added=np.hypot(self.added, added)
-        )
 
 
 @dataclass
 class Distribution:
-    """Predictions with their spread, calibrated on the scores of other rows.
+    """A split conformal predictive system (Vovk, Shen, Manokhin and Xie 2019).
+
+    A target's score is its level under the row's shape. The scores of other rows say which levels
+    to read, so the shape may be wrong and the answers still hold on average.
 
     Attributes
     ----------
-    scores : ndarray
-        Those scores, ascending.
-    normal_scores : ndarray of shape (2, knots), optional
-        Scores, and the sizes of a standard normal error that are as rare as each. Only a spread
-        with an added error needs them.
+    ends : ndarray
+        Those scores, as `nested_ends` arranges them.
     """
 
-    value: Array
-    spread: Spread
-    scores: Array
-    normal_scores: Array | None = None
+    centre: Array
+    shape: Shape
+    ends: Array
+    support: Support
 
     def interval(self, confidence_level: float) -> Array:
         """Return lower and upper bounds, of shape (rows, 2)."""
-        steps = self._reach(np.array(conformal_quantile(self.scores, confidence_level)))
-        # A target whose score ties with the quantile stays inside, whatever the rounding.
-        steps += 2 * np.finfo(float).eps * (steps + np.abs(self.value)[:, None])
-        return np.asarray(self.value[:, None] + steps * [-1, 1])
+        count = len(self.ends) // 2
+        rank = conformal_rank(count, confidence_level)
+        if rank > count:
+            warn_too_few(count, confidence_level)
+        return self._at_ranks(np.array([-rank, rank]))
 
-    def nonconformity(self, y: Array) -> Array:
-        """Return the least score at which each row's bounds hold its target."""
-        residuals = y - self.value
-        high = self.spread.nonconformity(residuals)
-        if not np.any(self.spread.added):
-            return high
-        low, on_side = np.zeros(len(y)), (np.arange(len(y)), (residuals > 0).astype(int))
-        for _ in range(60):
-            middle = (low + high) / 2
-            holds = self._reach(middle[:, None])[on_side] >= np.abs(residuals)
-            low, high = np.where(holds, low, middle), np.where(holds, middle, high)
-        return high
+    def quantiles(self, levels: Array) -> Array:
+        """Return shape (rows, levels). Each is an end of the interval that leaves its tail out."""
+        count, covered = len(self.ends) // 2, np.abs(2 * levels - 1).round(13).tolist()
+        ranks = np.array([conformal_rank(count, level) if level else 0 for level in covered])
+        if ranks.max() > count:
+            warnings.warn(
+                f"The answer is unbounded: the level {levels[ranks.argmax()]:g} needs at least "
+                f"{rows_needed(max(covered))} calibration rows, and there are {count}. "
+                "Add rows or ask for levels nearer 0.5.",
+                stacklevel=4,
+            )
+        return self._at_ranks(np.where(levels < 0.5, -ranks, ranks))
 
-    def _reach(self, score: Array) -> Array:
-        """Return how far below and above the prediction a score reaches."""
-        reach = score * np.column_stack([self.spread.below, self.spread.above])
-        if self.normal_scores is None or not np.any(self.spread.added) or np.isinf(score).all():
-            return np.asarray(reach)
-        scores, sizes = self.normal_scores
-        size = np.interp(score, scores, sizes) * np.maximum(score / scores[-1], 1) ** 0.5
-        return np.asarray(np.hypot(reach, size * self.spread.added))
+    def cdf(self, y: Array) -> Array:
+        """Return the chance that each row's target is at most y."""
+        top = self.support.cell(y)[1]
+        # A lower quantile is moved down past any rounding, and must still count as reached.
+        finite = np.where(np.isinf(top), self.centre, top)
+        room = 2 * self.shape.rounding(self.centre, (finite - self.centre)[:, None])[:, 0]
+        scores = self.shape.level(self.centre, finite + room)
+        chances = (np.searchsorted(self.ends, scores + 2e-15) + 1) / (len(self.ends) + 2)
+        return np.where(np.isinf(top), top > 0, chances)
+
+    def scores(self, y: Array) -> Array:
+        """Return the targets' levels. One with a chance of its own gets a level drawn from it."""
+        start, stop = self.support.cell(y)
+        low = self.shape.level(self.centre, start, inclusive=False)
+        high = self.shape.level(self.centre, stop)
+        # Fixed draws would tie a row's draw to its position, and so break the guarantee.
+        seed = np.unique(y, return_inverse=True)[1][:100]
+        return np.asarray(low + np.random.default_rng(seed).random(len(y)) * (high - low))
+
+    def at(self, scores: Array, outward: Any = 0) -> Array:
+        """Return the targets that have these scores, of shape (rows, scores)."""
+        return self.support.nearest(self.shape.quantiles(self.centre, scores, outward))
+
+    def _at_ranks(self, ranks: Array) -> Array:
+        """Return the upper end of the interval of each rank, or the lower for a negative one."""
+        count, sides = len(self.ends) // 2, np.sign(ranks)
+        places = (count + ranks - (ranks > 0)).clip(0, len(self.ends) - 1)
+        ends = self.ends[places] if count else np.full(len(ranks), 0.5)
+        values = self.at(ends, sides)
+        is_open = np.abs(ranks) > count
+        values[:, is_open] = np.where(sides < 0, self.support.low, self.support.high)[is_open]
+        return values
+
+
+def check_levels(levels: Any) -> Array:
+    """Return the levels of some quantiles as an array, or refuse them."""
+    values = np.atleast_1d(np.asarray(levels))
+    is_numbers = values.ndim == 1 and len(values) and values.dtype.kind in "fiu"
+    if not (is_numbers and np.all((values > 1e-12) & (values < 1 - 1e-12))):
+        raise ValueError(
+            "levels must be numbers strictly between 0 and 1, such as [0.1, 0.5, 0.9]; "
+            f"got {levels!r}."
+        )
+    return np.asarray(values.astype(str), dtype=float)  # 0.1 in single precision is still 0.1

@@ -13,16 +13,18 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from combiner.engine import summaries
 from combiner.engine.chain import Chain, make_chain
 from combiner.engine.crossfit import cross_fit
+from combiner.engine.distribution import check_levels
 from combiner.engine.folds import Fold
-from combiner.engine.inputs import check_per_row, check_table, check_target
+from combiner.engine.inputs import check_input, check_per_row, check_target, check_thresholds
 from combiner.engine.parameters import MemberParameters
 from combiner.engine.prediction import Prediction
 from combiner.engine.stream.stream import Stream, make_stream
+from combiner.engine.support import Support
 from combiner.engine.surprises import notes
 from combiner.engine.surprises.mixture import Cases
 from combiner.kernels.ranks import significance
-from combiner.protocols import ReliabilityEstimator, Rule
-from combiner.rows import take_rows
+from combiner.protocols import LossFunction, ReliabilityEstimator, Rule
+from combiner.rows import row_labels, take_rows
 from combiner.seeds import draw_seed
 from combiner.typing import Array, Table
 
@@ -47,6 +49,13 @@ class Combiner(RegressorMixin, MemberParameters):
         Turns the evidence into weights.
     correct_bias : "auto" or bool, default="auto"
         Whether to add the blend's estimated local bias. "auto" does for the default rule only.
+    loss : str or callable, default="squared_error"
+        What predictions are judged by: "absolute_error", "squared_log_error",
+        "absolute_percentage_error", "poisson", another plugin's name, or a function
+        `loss(y, prediction)` that gives a loss for each row.
+    bounds : "auto", None or (low, high), default="auto"
+        The values that the target can take; either end may be None. "auto" respects an end that
+        the training targets plainly press against.
     cv : int, splitter or "prefit", default=5
         The folds for held-out predictions. A number deals rows, or whole groups, at random.
         For out-of-fold `Column` members, give the folds that made them. "prefit" says that the
@@ -84,6 +93,8 @@ class Combiner(RegressorMixin, MemberParameters):
         reliability: str | Sequence[object] | ReliabilityEstimator | None = "auto",
         rule: str | Rule = "auto",
         correct_bias: Literal["auto"] | bool = "auto",
+        loss: str | LossFunction = "squared_error",
+        bounds: Literal["auto"] | tuple[float | None, float | None] | None = "auto",
         cv: int | Literal["prefit"] | BaseCrossValidator | Iterable[Fold] = 5,
         time: Hashable = None,
         n_jobs: int | None = None,
@@ -94,6 +105,8 @@ class Combiner(RegressorMixin, MemberParameters):
         self.reliability = reliability
         self.rule = rule
         self.correct_bias = correct_bias
+        self.loss = loss
+        self.bounds = bounds
         self.cv = cv
         self.time = time
         self.n_jobs = n_jobs
@@ -106,16 +119,19 @@ class Combiner(RegressorMixin, MemberParameters):
         Parameters
         ----------
         X : array or DataFrame of shape (rows, columns)
-            May hold text, categories, dates and gaps.
+            May hold text, categories, dates and gaps. It may also be a sparse matrix or a list of
+            texts, which members then get as it is.
         y : array of shape (rows,)
         sample_weight : array of shape (rows,), optional
         groups : array of shape (rows,), optional
             Rows of one group, such as one patient, stay in one fold and never vouch for each other.
         """
-        X = check_table(X)
+        X = check_input(X)
         validate_data(type(self)(), X, skip_check_array=True)  # refuse bad labels before the work
         make: Callable[..., Chain | Stream] = make_chain if self.time is None else make_stream
-        chain = make(self.reliability, self.rule, self.correct_bias)
+        chain = make(self.reliability, self.rule, self.correct_bias, self.bounds)
+        y = check_target(y, X.shape[0])
+        Support.of(self.bounds).check(y, row_labels(X))
         pool, evidence = cross_fit(
             self.estimators,
             X,
@@ -124,6 +140,7 @@ class Combiner(RegressorMixin, MemberParameters):
             groups=groups,
             cv=self.cv,
             time=self.time,
+            loss=self.loss,
             seed=draw_seed(self.random_state),
             n_jobs=self.n_jobs,
             verbose=self.verbose,
@@ -145,10 +162,11 @@ class Combiner(RegressorMixin, MemberParameters):
             raise ValueError(
                 "update needs a model that was fitted with time, such as Combiner(time='day')."
             )
-        targets = check_per_row(y, len(table))
+        targets = check_per_row(y, table.shape[0])
         known = np.flatnonzero(pd.notna(targets))
         if len(known):
             targets = check_target(targets[known], len(known))
+            self.chain_.bounds_.check(targets, row_labels(table)[known])
             self.chain_.update(*self.pool_.settled_rows(take_rows(table, known)), targets)
         return self
 
@@ -171,7 +189,7 @@ class Combiner(RegressorMixin, MemberParameters):
 
     def predict_error(self, X: Any) -> Array:
         """Return the expected absolute error of each prediction, in the units of y."""
-        return self._apply(X, lambda prediction: prediction.spread.expected)
+        return self._apply(X, lambda prediction: prediction.expected_error)
 
     def predict_interval(self, X: Any, confidence_level: float = 0.9) -> Array:
         """Return lower and upper bounds, of shape (rows, 2).
@@ -182,21 +200,53 @@ class Combiner(RegressorMixin, MemberParameters):
         significance(confidence_level)
         return self._apply(X, lambda prediction: prediction.distribution.interval(confidence_level))
 
-    def predict_table(
-        self, X: Any, confidence_level: float = 0.9, *, weights: bool = False
-    ) -> pd.DataFrame:
-        """Return `prediction`, `expected_error`, `lower`, `upper` and, if asked, `weight_<member>`.
+    def predict_quantiles(self, X: Any, levels: Any) -> Array:
+        """Return the target's quantiles, of shape (rows, levels). They never cross.
 
-        The members predict once, so this is quicker than the separate methods.
+        Those at 0.05 and 0.95 are the bounds of the 90% interval.
+        """
+        checked = check_levels(levels)
+        return self._apply(X, lambda prediction: prediction.distribution.quantiles(checked))
+
+    def predict_cdf(self, X: Any, y: Any) -> Array:
+        """Return the chance that each row's target is at most y: one number, or one a row."""
+        table = self._matched(X)
+        limits = check_thresholds(y, table.shape[0])
+
+        def read(start: int, cases: Cases, prediction: Prediction) -> Array:
+            return prediction.distribution.cdf(limits[start : start + len(cases.cells)])
+
+        return np.concatenate(self.map_pieces(table, read))
+
+    def predict_table(
+        self,
+        X: Any,
+        confidence_level: float = 0.9,
+        *,
+        weights: bool = False,
+        quantiles: Sequence[float] = (),
+        above: Sequence[float] | float = (),
+    ) -> pd.DataFrame:
+        """Return `prediction`, `expected_error`, `lower`, `upper`, and whatever else is asked for.
+
+        That is `quantile_<level>` for each of `quantiles`, the chance `above_<value>` for each of
+        `above`, and `weight_<member>`. The members predict once, so this is quicker than the
+        separate methods.
         """
         significance(confidence_level)
+        levels = pd.unique(check_levels(quantiles)) if np.size(quantiles) else np.zeros(0)
+        limits = pd.unique(check_thresholds(above, np.size(above)))
 
         def read(prediction: Prediction) -> Array:
-            bounds = prediction.distribution.interval(confidence_level)
-            shown = [prediction.value, prediction.spread.expected, bounds]
+            distribution, value = prediction.distribution, prediction.value
+            shown = [value, prediction.expected_error, distribution.interval(confidence_level)]
+            shown += [distribution.quantiles(levels)] if len(levels) else []
+            shown += [1 - distribution.cdf(np.full(len(value), limit)) for limit in limits]
             return np.column_stack([*shown, prediction.weights] if weights else shown)
 
         values, columns = self._apply(X, read), ["prediction", "expected_error", "lower", "upper"]
+        columns += [f"quantile_{level:.12g}" for level in levels]
+        columns += [f"above_{limit:.12g}" for limit in limits]
         columns += [f"weight_{name}" for name in self.pool_.names if weights]
         return pd.DataFrame(values, index=_index(X, values), columns=columns)
 
@@ -225,20 +275,29 @@ class Combiner(RegressorMixin, MemberParameters):
         return summaries.explanation(parts, _index(X, parts), self.pool_.names)
 
     def conformalize(self, X: Any, y: Any) -> Self:
-        """Calibrate the intervals on rows that neither `fit` nor any member has seen."""
-        y = check_target(y, len(check_table(X)))
+        """Calibrate the distribution on rows that neither `fit` nor any member has seen."""
+        table = self._matched(X)
+        y, bounds = check_target(y, table.shape[0]), self.chain_.bounds_
+        bounds.check(y, row_labels(table))
 
         def read(start: int, cases: Cases, prediction: Prediction) -> Array:
-            return prediction.distribution.nonconformity(y[start : start + len(cases.cells)])
+            return prediction.distribution.scores(y[start : start + len(cases.cells)])
 
-        scores = self.map_pieces(X, read)
+        # The scores depend on the support, so an end that these targets disprove goes first.
+        before, bounds.support_ = bounds.support_, bounds.support_.admitting(y)
+        try:
+            scores = self.map_pieces(table, read)
+        except BaseException:
+            bounds.support_ = before
+            raise
         self.chain_.calibrate(np.concatenate(scores))
         return self
 
     def leaderboard(self) -> pd.DataFrame:
         """Return the held-out error of each member, of global weights and of the combination.
 
-        `gain` is the share of global weights' RMSE that a line saves. On the combination's line,
+        `gain` is the share of global weights' RMSE that a line saves. Under any other loss, it is
+        the share of their mean loss, which the column `loss` holds. On the combination's line,
         `p_value` tests for a gain above 0.5% + 0.3 * folds / rows, which noise does not explain,
         and `locality_helped` says that it is under 0.05. Where a column names subjects whose new
         levels are much harder to predict, `attrs["rmse_on_new_levels"]` estimates their RMSE.
@@ -277,7 +336,8 @@ class Combiner(RegressorMixin, MemberParameters):
         """
         significance(confidence_level)
         table = self._matched(X)
-        y = check_target(y, len(table))
+        y, loss = check_target(y, table.shape[0]), self.chain_.bounds_.loss_
+        loss.check(y, row_labels(table))
         with notes.one_warning(self.pool_) as tally:
             pieces = self.map_pieces(
                 table,
@@ -285,7 +345,7 @@ class Combiner(RegressorMixin, MemberParameters):
                     cases, record, self.chain_.global_weights_, confidence_level
                 ),
             )
-            board = summaries.evaluation(self.pool_, pieces, y, confidence_level)
+            board = summaries.evaluation(self.pool_, pieces, y, loss, confidence_level)
             tally.shifted = board.attrs["shifted"]
         return board
 
@@ -318,23 +378,27 @@ class Combiner(RegressorMixin, MemberParameters):
         """
         if not hasattr(self, "chain_"):
             check_is_fitted(self)
-        X, schema = check_table(X), self.pool_.schema
+        X, schema = check_input(X), self.pool_.schema
         X = schema.match(X)
         is_named = isinstance(schema.template, pd.DataFrame)
-        if isinstance(X, pd.DataFrame) != is_named or X.shape[1] != len(schema.labels):
+        if (
+            schema.reduction
+            or isinstance(X, pd.DataFrame) != is_named
+            or X.shape[1] != len(schema.labels)
+        ):
             validate_data(self, X, reset=False, skip_check_array=True)
         return X  # type: ignore[no-any-return]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
 
 def _chunks(X: Table) -> Iterator[Table]:
-    for first in range(0, len(X), CHUNK_ROWS):
-        yield X if len(X) <= CHUNK_ROWS else take_rows(X, slice(first, first + CHUNK_ROWS))
+    for first in range(0, X.shape[0], CHUNK_ROWS):
+        yield X if X.shape[0] <= CHUNK_ROWS else take_rows(X, slice(first, first + CHUNK_ROWS))
 
 
 def _index(X: Any, result: Table) -> pd.Index:
-    return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(result))
+    return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(result.shape[0])

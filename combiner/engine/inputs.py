@@ -33,6 +33,16 @@ def check_table(X: Any) -> Table:
     return X  # type: ignore[no-any-return]
 
 
+def check_input(X: Any) -> Any:
+    """Return a table as `check_table` does, a CSR matrix, or a one-dimensional array of texts."""
+    if sparse.issparse(X):
+        return check_array(X, accept_sparse="csr", ensure_all_finite="allow-nan", input_name="X")
+    is_column = isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1
+    if is_column and len(X) and pd.api.types.infer_dtype(X, skipna=True) == "string":
+        return pd.Series(X, dtype=object).fillna("").to_numpy(dtype=object)
+    return check_table(X)
+
+
 def check_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> Table:
     """Return the table, once scikit-learn has noted its columns or compared them with fit's."""
     if not reset:
@@ -66,6 +76,15 @@ def check_target(y: Any, rows: int) -> Array:
         return targets  # scikit-learn's check costs more than an online step does
     numbers = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
     return np.asarray(numbers).reshape(rows)
+
+
+def check_thresholds(values: Any, rows: int) -> Array:
+    """Return one number for each row, given that or one for all. They may be infinite."""
+    column = np.full(rows, values) if np.ndim(values) == 0 else check_per_row(values, rows)
+    numbers = pd.to_numeric(column, errors="coerce").astype(float)
+    if np.isnan(numbers).any():
+        raise ValueError(f"A threshold must be a number, and not {column[np.isnan(numbers)][0]}.")
+    return np.asarray(numbers)
 
 
 def check_sample_weight(sample_weight: Any, rows: int) -> Array | None:

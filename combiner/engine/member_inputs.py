@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from combiner.abilities import ModelAbilities
 from combiner.columns import as_labels, column_kind, is_text
 from combiner.engine.schema import Schema
 from combiner.members import Member
@@ -22,13 +23,25 @@ def with_suitable_inputs(members: list[Member], schema: Schema, sample: Sample) 
     left_out = np.flatnonzero(~np.isin(schema.inputs, schema.encoded)).tolist()
     settled = []
     for member in members:
-        if member.column is None and not member.takes_encoding:
+        if schema.reduction:
+            member = _for_sparse(member, sample)
+        elif member.column is None and not member.takes_encoding:
             settle = _trainable if member.trainable else _frozen
             member = settle(member, sample, left_out)
             if not member.trainable and not member.hidden:
                 schema.optional = []  # It was fitted elsewhere, perhaps on those very columns.
         settled.append(member)
     return settled
+
+
+def _for_sparse(member: Member, sample: Sample) -> Member:
+    """Give a sparse matrix or texts as they are, and the dense view to a model that needs one."""
+    declined = member.takes_encoding and not ModelAbilities.of(member.model).takes_sparse
+    if declined or not member.trainable:
+        return member
+    trial = sample.take(np.unique(np.linspace(0, len(sample) - 1, TRIAL_ROWS).astype(int)))
+    raw, encoded = (_changed(member, takes_encoding=choice) for choice in (False, True))
+    return encoded if not _works(raw, trial) and _works(encoded, trial) else raw
 
 
 def _frozen(member: Member, sample: Sample, left_out: list[int]) -> Member:

@@ -102,7 +102,7 @@ class Pool:
         try:
             return member.checked_predict(member.view(rows))
         except ValueError:
-            if member.takes_encoding or not pd.isna(rows.X).any(axis=None):
+            if member.takes_encoding or self.schema.reduction or not pd.isna(rows.X).any(axis=None):
                 raise
         # A model that met no gap in training may refuse one, and then it gets the median.
         return member.checked_predict(member.shown(self.schema.fill_gaps(rows.X)))

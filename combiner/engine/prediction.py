@@ -8,8 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from combiner.engine.distribution import Distribution, Spread
+from combiner.engine.distribution import Distribution
 from combiner.engine.evidence import Evidence
+from combiner.engine.shape import Shape
+from combiner.engine.spread import Spread
+from combiner.engine.support import Support
 from combiner.rows import Rows
 from combiner.scores import Scores
 from combiner.typing import Array
@@ -26,6 +29,10 @@ class Stage(BaseEstimator):
 
     gives: ClassVar[str]
 
+    def is_needed(self, evidence: Evidence) -> bool:
+        """Say whether a chain should fit it on this evidence."""
+        return True
+
     def fit_predict(self, evidence: Evidence, held_out: "Prediction") -> Any:
         """Learn, and return the part on the reference rows, each free of its own target."""
         raise NotImplementedError
@@ -37,6 +44,15 @@ class Stage(BaseEstimator):
     def update(self, evidence: Evidence, prediction: "Prediction") -> bool:
         """Learn one more step's rows if that is cheap. Return whether all of the stage has."""
         return False
+
+
+@dataclass
+class Decided:
+    """The prediction under a loss, its expected absolute error, and the candidates it blends."""
+
+    value: Array
+    expected_error: Array
+    candidates: Array
 
 
 @dataclass(eq=False)
@@ -87,17 +103,43 @@ class Prediction:
         return np.asarray(self._part("correction"))
 
     @cached_property
-    def value(self) -> Array:
-        """What `predict` returns."""
-        return np.asarray(self.blend + self.correction)
+    def support(self) -> Support:
+        return self._part("support") if "support" in self.stages else Support()
+
+    def confined(self, values: Array) -> Array:
+        """Return the nearest values that may be predicted."""
+        return self.stages["support"].confined(values) if "support" in self.stages else values
+
+    @cached_property
+    def centre(self) -> Array:
+        """The corrected blend, from which the spread and the shape measure residuals."""
+        return self.confined(self.blend + self.correction)
 
     @cached_property
     def spread(self) -> Spread:
         return self._part("spread")  # type: ignore[no-any-return]
 
     @cached_property
+    def shape(self) -> Shape:
+        return self._part("shape") if "shape" in self.stages else Shape.normal(self.spread)
+
+    @cached_property
     def distribution(self) -> Distribution:
         return self._part("distribution")  # type: ignore[no-any-return]
+
+    @cached_property
+    def decision(self) -> Decided | None:
+        return self._part("decision") if "decision" in self.stages else None
+
+    @property
+    def value(self) -> Array:
+        """What `predict` returns."""
+        return self.decision.value if self.decision else self.centre
+
+    @property
+    def expected_error(self) -> Array:
+        """What `predict_error` returns."""
+        return self.decision.expected_error if self.decision else self.spread.expected
 
     def _part(self, name: str) -> Any:
         return self.stages[name].predict(self)

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from combiner.columns import as_dates, as_labels, as_numbers, column_kind, is_text, label
 from combiner.encoding import Encoding
+from combiner.engine.reduction import Reduction, needs_reduction
 from combiner.members import Column, Member
 from combiner.rows import take_columns, take_rows
 from combiner.text import GAPS_IN_TEXT, find_columns, loosely
@@ -59,7 +61,11 @@ class Schema:
         The labels that each category had.
     time : (int, str) or None
         The column of times, and whether it holds a "number" or a "date".
+    reduction : Reduction or None
+        Where X is sparse or texts, what makes the table that all of the above describe.
     """
+
+    reduction: Reduction | None = None
 
     def __init__(
         self, X: Table, members: list[Member], left_out: Collection[int] = (), time: Any = None
@@ -92,6 +98,12 @@ class Schema:
 
     def match(self, X: Table) -> Table:
         """Return the columns of fit in their order: by name where both tables have names."""
+        if self.reduction:
+            return self.reduction.matched(X)  # type: ignore[no-any-return]
+        if needs_reduction(X):
+            if X.ndim == 1:
+                raise ValueError("The model was fitted on a table, and X is a list of texts.")
+            X = sparse.csr_array(X).toarray()
         if not (isinstance(X, pd.DataFrame) and isinstance(self.template, pd.DataFrame)):
             return X
         if X.columns.tolist() == self.labels:
@@ -106,6 +118,8 @@ class Schema:
 
     def read(self, X: Table) -> Reading:
         """Read a table whose columns have been matched."""
+        if self.reduction:
+            return Reading(lambda: X, self.reduction.transform(X).to_numpy(), {}, None)
         times = None if self.time is None else read_times(X, *self.time)
         numbers = _plain_numbers(X) if self.encoding.all_numbers_ else None
         if numbers is not None:

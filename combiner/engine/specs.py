@@ -8,6 +8,7 @@ from typing import Any
 from sklearn.base import clone
 
 from combiner.limits import MAX_MEMBERS
+from combiner.losses import Loss
 from combiner.members import Column, Member
 from combiner.protocols import Adapter
 from combiner.registry import Kind, make_model, plugins
@@ -55,6 +56,23 @@ def build(kind: Kind, spec: Any, methods: tuple[str, ...]) -> Any:
             f"not {spec!r}."
         )
     return instance
+
+
+def make_loss(spec: Any) -> Loss:
+    """Return the loss of this name, or the user's function under its own."""
+    if isinstance(spec, Loss):
+        return spec
+    function = plugins().build("loss", spec) if isinstance(spec, str) else spec
+    if isinstance(function, type) or not callable(function):
+        raise TypeError(
+            f"loss must be a plugin's name, or a function of (y, prediction), not {spec!r}."
+        )
+    return Loss(
+        function,
+        spec
+        if isinstance(spec, str)
+        else getattr(spec, "__name__", type(spec).__name__).strip("<>"),
+    )
 
 
 def make_members(estimators: Any, *, prefit: bool, seed: int) -> list[Member]:

@@ -1,5 +1,6 @@
 """Tables about a fitted combiner: its errors on held-out rows or new ones, and its reasons."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from combiner.engine.surprises.mixture import Cases
 from combiner.engine.surprises.notes import column_name
 from combiner.engine.surprises.shifts import shifted_columns
 from combiner.kernels.significance import mean_and_error, rank_correlation
+from combiner.losses import Loss
 from combiner.typing import Array
 
 SIGNIFICANCE = 0.05
@@ -26,16 +28,34 @@ OPTIMISM = 0.3
 SMALLEST_GAIN = 0.005
 
 
+class Scored(NamedTuple):
+    """Targets in one column, and a column of predictions for each line, with NaN for none."""
+
+    y: Array
+    predictions: Array
+    row_weights: Array
+    loss: Loss
+
+    def mean(self, measure: Callable[[Array, Array], Array]) -> Array:
+        is_known = ~np.isnan(self.predictions)
+        values = np.where(
+            is_known, measure(self.y, np.where(is_known, self.predictions, self.y)), 0
+        )
+        with np.errstate(invalid="ignore"):
+            return np.asarray(self.row_weights @ values / (self.row_weights @ is_known))
+
+
 def leaderboard(pool: Pool, chain: Chain | Stream) -> pd.DataFrame:
     """See `Combiner.leaderboard`."""
     evidence, held_out, constant = chain.evidence_, chain.held_out_, chain.constant_blend_
     reference = evidence.reference
     members = np.where(held_out.usable, reference.predictions, np.nan)
-    errors = reference.y[:, None] - np.column_stack([members, constant, held_out.value])
+    predictions = np.column_stack([members, constant, held_out.value])
+    scored = Scored(reference.y[:, None], predictions, reference.row_weights, reference.loss)
     optimism = OPTIMISM * np.clip(evidence.n_folds, PARTS, MAX_FOLDS) / len(set(evidence.positions))
-    board = _board(pool, errors, held_out.weights, reference.row_weights)
+    board = _board(pool, scored, held_out.weights)
     margin = SMALLEST_GAIN + optimism
-    _add_test(board, errors, reference.row_weights, reference.groups, margin, VARIANCE_FACTOR)
+    _add_test(board, scored, reference.groups, margin, VARIANCE_FACTOR)
     added = pool.guard.rehearsal.added_by_subjects() if pool.guard else {}
     board.attrs["rmse_on_new_levels"] = {
         column_name(pool, column): float(np.hypot(board["rmse"].iloc[-1], error))
@@ -63,7 +83,7 @@ class Outcome(NamedTuple):
         spread, unknown = prediction.spread, np.full(len(said), np.nan)
         return cls(
             np.column_stack([np.where(gave, said, np.nan), *blends]),
-            np.column_stack([spread.by_member, unknown, spread.expected]),
+            np.column_stack([spread.by_member, unknown, prediction.expected_error]),
             prediction.weights,
             prediction.distribution.interval(confidence_level),
             cases.cells,
@@ -71,19 +91,19 @@ class Outcome(NamedTuple):
 
 
 def evaluation(
-    pool: Pool, pieces: list[Outcome], y: Array, confidence_level: float
+    pool: Pool, pieces: list[Outcome], y: Array, loss: Loss, confidence_level: float
 ) -> pd.DataFrame:
     """See `Combiner.evaluate`."""
     outcome, ones = Outcome(*map(np.concatenate, zip(*pieces, strict=True))), np.ones(len(y))
-    errors, (lower, upper) = y[:, None] - outcome.predictions, outcome.bounds.T
-    board = _board(pool, errors, outcome.weights, ones)
-    _add_test(board, errors, ones, np.arange(len(y)), SMALLEST_GAIN, variance_factor=1)
+    scored, (lower, upper) = Scored(y[:, None], outcome.predictions, ones, loss), outcome.bounds.T
+    board = _board(pool, scored, outcome.weights)
+    _add_test(board, scored, np.arange(len(y)), SMALLEST_GAIN, variance_factor=1)
     board["expected_error"] = outcome.expected_errors.mean(axis=0)
     board.loc["combination", "coverage"] = np.mean((lower <= y) & (y <= upper))
     board.loc["combination", "width"] = np.mean(upper - lower)
     domain = pool.domain
     shifted = shifted_columns(domain.sample_, outcome.cells, domain.kinds_) if domain else []
-    board.attrs = {
+    board.attrs |= {
         "rows": len(y),
         "confidence_level": confidence_level,
         "weight_spread": float(outcome.weights.std(axis=0).max()),
@@ -92,35 +112,38 @@ def evaluation(
     return board
 
 
-def _board(pool: Pool, errors: Array, weights: Array, row_weights: Array) -> pd.DataFrame:
+def _board(pool: Pool, scored: Scored, weights: Array) -> pd.DataFrame:
     """Score the members, global weights and the combination, each where its error is known."""
-    counted, sizes = ~np.isnan(errors) * row_weights[:, None], np.nan_to_num(np.abs(errors))
+    measures = {
+        "rmse": np.sqrt(scored.mean(Loss())),
+        "mae": scored.mean(lambda y, prediction: np.abs(y - prediction)),
+    }
+    if not scored.loss.is_squared:
+        measures["loss"] = scored.mean(scored.loss)
+    judged = measures.get("loss", measures["rmse"])
     with np.errstate(invalid="ignore", divide="ignore"):
-        rmse = np.sqrt((counted * sizes**2).sum(axis=0) / counted.sum(axis=0))
-        mae = (counted * sizes).sum(axis=0) / counted.sum(axis=0)
-        gain = np.where(rmse == rmse[-2], 0.0, 1 - rmse / rmse[-2])
-    return pd.DataFrame(
-        {
-            "rmse": rmse,
-            "mae": mae,
-            "mean_weight": [*weights.mean(axis=0), np.nan, np.nan],
-            "gain": gain,
-        },
+        gain = np.where(judged == judged[-2], 0.0, (judged[-2] - judged) / abs(judged[-2]))
+    board = pd.DataFrame(
+        {**measures, "mean_weight": [*weights.mean(axis=0), np.nan, np.nan], "gain": gain},
         index=pd.Index([*pool.names, "global weights", "combination"], name="model"),
     )
+    board.attrs["measure"] = measure_name(scored.loss)
+    return board
+
+
+def measure_name(loss: Loss) -> str:
+    """Say what gains are measured in."""
+    return "RMSE" if loss.is_squared else f"mean {loss.name}"
 
 
 def _add_test(
-    board: pd.DataFrame,
-    errors: Array,
-    row_weights: Array,
-    groups: Array,
-    margin: float,
-    variance_factor: float,
+    board: pd.DataFrame, scored: Scored, groups: Array, margin: float, variance_factor: float
 ) -> None:
-    """Test whether the combination saves more than `margin` of global weights' RMSE."""
-    saved = ((1 - margin) * errors[:, -2]) ** 2 - errors[:, -1] ** 2
-    mean, error, freedom = mean_and_error(saved * row_weights, groups)
+    """Test whether the combination's gain over global weights exceeds `margin`."""
+    constant, combined = scored.loss(scored.y, scored.predictions[:, -2:]).T
+    # Under the squared error a gain is one of roots.
+    saved = constant * (1 - margin) ** (2 if scored.loss.is_squared else 1) - combined
+    mean, error, freedom = mean_and_error(saved * scored.row_weights, groups)
     error *= np.sqrt(variance_factor)
     p_value = stats.t.sf(mean / error, freedom) if error > 0 else float(mean <= 0 or len(saved) < 2)
     board.loc["combination", "p_value"] = p_value
@@ -150,7 +173,7 @@ def explanation_parts(prediction: Prediction) -> np.ndarray:
     parts[:, :-1, 1] = np.where(usable, prediction.spread.by_member, np.nan)
     parts[:, :-1, 2] = prediction.weights
     parts[:, :-1, 3] = prediction.weights * predictions
-    parts[:, -1, 3] = prediction.correction
+    parts[:, -1, 3] = prediction.value - prediction.blend
     return parts
 
 

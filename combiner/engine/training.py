@@ -80,7 +80,7 @@ def _fit(
 
 def _predict_where_it_can(member: Member, X: Table) -> Array:
     """Give NaN for the few rows that the member refuses, such as a level that its fold lacked."""
-    values, parts = np.full(len(X), np.nan), [np.arange(len(X))]
+    values, parts = np.full(X.shape[0], np.nan), [np.arange(X.shape[0])]
     refusals: list[ValueError] = []
     while parts and len(refusals) < MOST_REFUSALS:
         rows = parts.pop()

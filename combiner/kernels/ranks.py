@@ -84,6 +84,28 @@ def conformal_quantile(sorted_scores: Array, confidence_level: float) -> float:
     return float(sorted_scores[rank - 1])
 
 
+def nested_ends(scores: Array) -> Array:
+    """Return the 2n ascending ends of n nested intervals, for n scores between 0 and 1.
+
+    The kth interval from the middle holds a fresh exchangeable score with probability k / (n + 1).
+    Each takes in one more score than the last, on alternate sides. The widest is symmetric about
+    1/2, so two tails need no more rows than one.
+    """
+    if not len(scores):
+        return scores
+    ordered = np.sort(scores)
+    low, high = min(ordered[0], 1 - ordered[-1]), max(ordered[-1], 1 - ordered[0])
+    return np.delete(np.concatenate([[low], np.repeat(ordered, 2)[1:], [high]]), len(scores))
+
+
+def interval_p_values(ends: Array, scores: Array) -> Array:
+    """Return p-values that exceed eps where the interval of level 1 - eps holds the score."""
+    at_most = np.searchsorted(ends, scores + 1e-12, side="right")
+    at_least = len(ends) - np.searchsorted(ends, scores - 1e-12)
+    count = len(ends) // 2
+    return np.asarray((np.minimum(at_most, at_least).clip(max=count) + 1) / (count + 1))
+
+
 def p_from_counts(
     greater: Array, equal: Array, n_scores: int | Array, tau: Array | float = 1.0
 ) -> Array:

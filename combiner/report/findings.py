@@ -13,10 +13,10 @@ from combiner.engine.folds import PARTS, divide
 from combiner.engine.prediction import Prediction
 from combiner.engine.stream.stream import Stream
 from combiner.engine.surprises.mixture import Cases
-from combiner.kernels.ranks import p_values
+from combiner.kernels.ranks import interval_p_values, nested_ends
 from combiner.simulation.measures import holds
 from combiner.simulation.result import Comparison
-from combiner.simulation.statistics import say_evaluation, say_verdict
+from combiner.simulation.statistics import judged, say_evaluation, say_verdict
 from combiner.simulation.unseen import LEVELS, UnseenRows, covered_at_levels
 from combiner.typing import Array
 
@@ -36,6 +36,8 @@ class Findings:
         and whatever else the source measured.
     lead : int
         The position in `board` of the combination that the verdict is about.
+    measure : str
+        What gains are measured in.
     unseen : UnseenRows or None
         None if that combination failed.
     """
@@ -44,6 +46,7 @@ class Findings:
     helped: bool
     board: pd.DataFrame
     lead: int
+    measure: str
     unseen: UnseenRows | None
 
     @property
@@ -97,10 +100,16 @@ def find(source: Source) -> Findings:
 
 def _of_comparison(comparison: Comparison) -> Findings:
     board = comparison.summary().reset_index("kind")
-    board = board[board["kind"].isin(["rule", "oracle", "member"])].sort_values("rmse")
+    board = board[board["kind"].isin(["rule", "oracle", "member"])]
+    board = board.iloc[np.argsort(judged(board).to_numpy(), kind="stable")]
     lead = int(np.argmax((board["kind"] == "rule") & (board.index == comparison.lead)))
     return Findings(
-        comparison.verdict(), comparison.locality_helped, board, lead, comparison.unseen
+        comparison.verdict(),
+        comparison.locality_helped,
+        board,
+        lead,
+        comparison.measure,
+        comparison.unseen,
     )
 
 
@@ -111,11 +120,11 @@ def _of_model(model: Combiner) -> Findings:
     once = np.unique(evidence.positions, return_index=True)[1]
     y, times = evidence.reference.y, {}
     if isinstance(model.chain_, Stream):
-        judged = model.chain_.judged_
-        covered = covered_at_levels(judged.p_values)
-        times["time"] = model.pool_.schema.shown_times(judged.times[once])
+        ledger = model.chain_.judged_
+        covered = covered_at_levels(ledger.p_values)
+        times["time"] = model.pool_.schema.shown_times(ledger.times[once])
     else:
-        scores = held_out.spread.nonconformity(y - held_out.value)
+        scores = held_out.distribution.scores(y)
         covered = cross_covered(scores, evidence.reference.groups)
     unseen = UnseenRows.build(
         model.pool_,
@@ -126,7 +135,7 @@ def _of_model(model: Combiner) -> Findings:
         covered=covered[once],
         actual=y[once],
         prediction=held_out.value[once],
-        expected_error=held_out.spread.expected[once],
+        expected_error=held_out.expected_error[once],
         **times,
     )
     return _of_board(board, say_verdict(model), unseen)
@@ -148,7 +157,7 @@ def of_new_rows(model: Combiner, X: Any, y: Any) -> Findings:
             covered=np.column_stack([holds(actual[positions], each) for each in bounds]),
             actual=actual[positions],
             prediction=prediction.value,
-            expected_error=prediction.spread.expected,
+            expected_error=prediction.expected_error,
         )
 
     with warnings.catch_warnings(action="ignore"):  # `evaluate` has given them.
@@ -160,13 +169,22 @@ def of_new_rows(model: Combiner, X: Any, y: Any) -> Findings:
 def _of_board(board: pd.DataFrame, verdict: str, unseen: UnseenRows) -> Findings:
     helped = bool(board["locality_helped"].iloc[-1])
     board = board.assign(kind=["member"] * (len(board) - 2) + ["rule"] * 2)
-    board = board.sort_values("rmse", kind="stable")
-    return Findings(verdict, helped, board, list(board.index).index("combination"), unseen)
+    board = board.iloc[np.argsort(judged(board).to_numpy(), kind="stable")]
+    return Findings(
+        verdict,
+        helped,
+        board,
+        list(board.index).index("combination"),
+        board.attrs["measure"],
+        unseen,
+    )
 
 
 def cross_covered(scores: Array, groups: Array) -> Array:
     """Say at each level whether a row is covered when only other groups set the calibration."""
     parts, p = divide(groups, PARTS, seed=0), np.empty(len(scores))
     for part in np.unique(parts):
-        p[parts == part] = p_values(np.sort(scores[parts != part]), scores[parts == part])
+        p[parts == part] = interval_p_values(
+            nested_ends(scores[parts != part]), scores[parts == part]
+        )
     return covered_at_levels(p)

@@ -12,7 +12,7 @@ from combiner.engine.evidence import Evidence
 from combiner.engine.pool import Pool
 from combiner.engine.stream.ledger import Ledger
 from combiner.engine.stream.stream import Stream
-from combiner.kernels.ranks import conformal_quantile, p_values
+from combiner.kernels.ranks import conformal_quantile, interval_p_values
 from combiner.rows import take_rows
 from combiner.simulation import measures
 from combiner.simulation.plan import Plan
@@ -46,6 +46,7 @@ class Backtest:
     def __init__(self, plan: Plan, data: Dataset, pool: Pool, evidence: Evidence) -> None:
         self.plan, self.data, self.pool, self.evidence = plan, data, pool, evidence
         self.rows, self.usable = pool.settled_rows(take_rows(data.X, data.test))
+        self.loss = evidence.reference.loss
         self.records: list[dict[str, Any]] = []
         self.unseen: UnseenRows | None = None
 
@@ -71,7 +72,7 @@ class Backtest:
                 test.y[rows],
                 {"split": split, "kind": kind, "method": name, "seconds": seconds},
             )
-            record |= measures.accuracy(y, walk.value[rows])
+            record |= measures.accuracy(y, walk.value[rows], self.loss)
             if kind == "rule":
                 record |= self._quality(y, walk.bounds[rows])
                 pair = walk.expected[rows], y - walk.value[rows]
@@ -91,7 +92,7 @@ class Backtest:
             prediction = learner.predict(step.rows, step.usable)
             bounds = (distribution := prediction.distribution).interval(level)
             reach = conformal_quantile(np.sort(errors), level) if is_lead else np.nan
-            p = p_values(distribution.scores, distribution.nonconformity(step.y))
+            p = interval_p_values(distribution.ends, distribution.scores(step.y))
             sizes = [prediction.scores.sizes(name) for name in list(prediction.scores)[:1]]
             scores = sizes[0] if sizes else np.full(step.usable.shape, np.nan)
             constant = prediction.value[:, None] + np.array([-reach, reach])
@@ -99,7 +100,7 @@ class Backtest:
                 (
                     prediction.value,
                     prediction.weights,
-                    prediction.spread.expected,
+                    prediction.expected_error,
                     bounds,
                     constant,
                     p,
@@ -135,7 +136,7 @@ class Backtest:
                 quality = self._quality(test.y[rows], bounds[rows])
                 self.records.append({"split": split, "kind": "interval", "method": name, **quality})
             for (kind, name), values in points.items():
-                accuracy = measures.accuracy(test.y[rows], values[rows])
+                accuracy = measures.accuracy(test.y[rows], values[rows], self.loss)
                 self.records.append({"split": split, "kind": kind, "method": name, **accuracy})
         self.unseen = UnseenRows.build(
             self.pool,

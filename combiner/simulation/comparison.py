@@ -11,7 +11,10 @@ import pandas as pd
 from combiner.engine.crossfit import cross_fit
 from combiner.engine.folds import is_prefit
 from combiner.engine.specs import make_members
+from combiner.engine.summaries import measure_name
+from combiner.engine.support import Support
 from combiner.parallel import run_jobs
+from combiner.rows import row_labels
 from combiner.seeds import draw_seed
 from combiner.simulation.backtest import Backtest
 from combiner.simulation.contest import Contest
@@ -33,6 +36,8 @@ def compare(
     rules: Any = None,
     reliability: Any = "auto",
     correct_bias: Any = "auto",
+    loss: Any = "squared_error",
+    bounds: Any = "auto",
     intervals: Any = (),
     groups: Any = None,
     time: Any = None,
@@ -56,7 +61,7 @@ def compare(
     scenario : str or function, optional
         In place of X and y: a name in `combiner.simulation.SCENARIOS`, or a function from a NumPy
         `Generator` to a `Dataset`. Each split is a fresh draw.
-    estimators, reliability, correct_bias, cv
+    estimators, reliability, correct_bias, loss, bounds, cv
         As for `Combiner`. Each reliability estimator in use is also scored on its own. A list of
         folds holds positions in the whole of X; a splitter divides each split's training rows.
     rules : list, optional
@@ -110,8 +115,18 @@ def compare(
     if not isinstance(delay, int | np.integer) or delay < 0 or (delay and not in_time):
         raise ValueError(f"delay is a number of steps from 0, and needs time; got {delay!r}.")
     plan = Plan(
-        rules, reliability, correct_bias, intervals, confidence_level, delay if in_time else None
+        rules,
+        reliability,
+        correct_bias,
+        intervals,
+        confidence_level,
+        delay if in_time else None,
+        loss,
+        bounds,
     )
+    for data in datasets[: None if scenario else 1]:
+        plan.loss.check(data.y, row_labels(data.X))
+        Support.of(bounds).check(data.y, row_labels(data.X))
     jobs = [_job(plan, data, estimators, seed + split) for split, data in enumerate(datasets)]
     finished = run_jobs(_run_split, jobs, n_jobs=n_jobs, progress="Comparing" if verbose else None)
     for message in dict.fromkeys(message for *_, messages in finished for message in messages):
@@ -131,6 +146,7 @@ def compare(
     comparison = Comparison(
         results=_tidy(records),
         lead=plan.lead,
+        measure=measure_name(plan.loss),
         design=f"{len({record['split'] for record in records})} {how}",
         overlap=overlap,
         confidence_level=confidence_level,
@@ -164,7 +180,15 @@ def _run_split(
     X, y, groups = data.training()
     with warnings.catch_warnings(record=True) as caught:
         fitted = cross_fit(
-            data.estimators, X, y, groups=groups, cv=data.cv, time=data.time, seed=seed, n_jobs=1
+            data.estimators,
+            X,
+            y,
+            groups=groups,
+            cv=data.cv,
+            time=data.time,
+            loss=plan.loss,
+            seed=seed,
+            n_jobs=1,
         )
     contest = (Contest if data.time is None else Backtest)(plan, data, *fitted)
     contest.run()
@@ -172,7 +196,8 @@ def _run_split(
 
 
 def _tidy(records: list[dict[str, Any]]) -> pd.DataFrame:
-    table = pd.DataFrame(records, columns=["split", "kind", "method", *MEASURES, "failure"])
+    measures = [m for m in MEASURES if m != "loss" or any(m in record for record in records)]
+    table = pd.DataFrame(records, columns=["split", "kind", "method", *measures, "failure"])
     kinds = pd.Index(["rule", "oracle", "member", "reliability", "interval"])
     order = np.lexsort((kinds.get_indexer(pd.Index(table["kind"])), table["split"]))
-    return table.iloc[order].astype(dict.fromkeys(MEASURES, float)).reset_index(drop=True)
+    return table.iloc[order].astype(dict.fromkeys(measures, float)).reset_index(drop=True)

@@ -68,6 +68,7 @@ class Contest:
         (self.cases,) = pool.cases(take_rows(data.X, data.test))
         self.members = self.cases.mean(self.cases.rows.predictions)
         self.features = pool.schema.features(self.cases.cells)
+        self.loss = evidence.reference.loss
         self.records: list[dict[str, Any]] = []
         self.unseen: UnseenRows | None = None
         self._scores: dict[str, KnownScores] = {}
@@ -80,18 +81,18 @@ class Contest:
         for name, method in self.plan.intervals.items():
             self._score_regressor(name, clone(method, safe=False))
         for name, prediction in zip(self.pool.names, self.members.T, strict=True):
-            self._note("member", name, **measures.accuracy(self.y, prediction))
+            self._note("member", name, **measures.accuracy(self.y, prediction, self.loss))
         if self.data.truth is not None:
             test, regions = self.data.test, self.data.regions
             regions = np.zeros(len(test)) if regions is None else regions[test]
             best = measures.oracle_prediction(self.members, self.data.truth[test], regions)
-            self._note(ORACLE[0], ORACLE[1], **measures.accuracy(self.y, best))
+            self._note(ORACLE[0], ORACLE[1], **measures.accuracy(self.y, best, self.loss))
 
     def _score_estimator(self, name: str, chain: Chain) -> None:
         with self._attempt("reliability", name) as record:
             drawn = chain.fit(self.evidence).predict(self.cases.rows, self.cases.usable)
             prediction = self.cases.joined(drawn)
-            record |= measures.accuracy(self.y, prediction.value)
+            record |= measures.accuracy(self.y, prediction.value, self.loss)
             record["error_correlation"] = measures.error_correlation(
                 np.where(
                     prediction.usable | prediction.wild, prediction.scores.sizes(name), np.nan
@@ -108,10 +109,10 @@ class Contest:
             known = self.cases.rows
             rows = Rows(known.X, known.features, known.predictions)
             prediction = replace(self.cases, rows=rows).predict(chain.fit(self.evidence))
-            record |= measures.accuracy(self.y, prediction.value)
+            record |= measures.accuracy(self.y, prediction.value, self.loss)
             record |= self._quality(prediction.distribution.interval(self.plan.confidence_level))
             record["error_correlation"] = measures.error_correlation(
-                prediction.spread.expected, self.y - prediction.value
+                prediction.expected_error, self.y - prediction.value
             )
         if name == self.plan.lead and "failure" not in record:
             self._score_intervals(chain, prediction)
@@ -155,7 +156,7 @@ class Contest:
             covered=np.column_stack(covered),
             actual=self.y,
             prediction=prediction.value,
-            expected_error=prediction.spread.expected,
+            expected_error=prediction.expected_error,
         )
 
     def _note(self, kind: str, method: str, **values: Any) -> None:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from combiner.engine.chain import Chain
-from combiner.engine.distribution import Distribution, Spread
 from combiner.engine.prediction import Prediction, weighted
+from combiner.kernels.ranks import conformal_quantile
 from combiner.typing import Array
 
 # Added to a score, as a share of its mean, so that a score of zero gives no empty interval.
@@ -28,5 +28,5 @@ def conformal_interval(
         typical = (known.mean() - lowest) or 1.0
         new = np.where(np.isnan(new), typical, np.maximum(new - lowest, 0)) + FLOOR * typical
         known = known - lowest + FLOOR * typical
-    scores = np.sort(np.abs(residuals) / known)
-    return Distribution(prediction.value, Spread(new, new, new), scores).interval(confidence_level)
+    reach = new * conformal_quantile(np.sort(np.abs(residuals) / known), confidence_level)
+    return prediction.support.nearest(prediction.value[:, None] + reach[:, None] * [-1, 1])

@@ -4,12 +4,14 @@ import numpy as np
 
 from combiner.kernels.significance import rank_correlation
 from combiner.kernels.simplex import convex_weights
+from combiner.losses import Loss
 from combiner.typing import Array
 
 
-def accuracy(y: Array, prediction: Array) -> dict[str, float]:
+def accuracy(y: Array, prediction: Array, loss: Loss = Loss()) -> dict[str, float]:
     errors = np.abs(y - prediction)
-    return {"rmse": float(np.sqrt(np.mean(errors**2))), "mae": float(errors.mean())}
+    other = {} if loss.is_squared else {"loss": float(loss(y, prediction).mean())}
+    return {"rmse": float(np.sqrt(np.mean(errors**2))), "mae": float(errors.mean()), **other}
 
 
 def holds(y: Array, bounds: Array) -> Array:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from combiner.engine.chain import make_chain
-from combiner.engine.specs import named
+from combiner.engine.specs import make_loss, named
 from combiner.engine.stream.stream import make_stream
 from combiner.kernels.ranks import significance
 from combiner.registry import plugins
@@ -44,10 +45,15 @@ class Plan:
         intervals: Any,
         confidence_level: float,
         delay: int | None = None,
+        loss: Any = "squared_error",
+        bounds: Any = "auto",
     ) -> None:
         significance(confidence_level)
         self.confidence_level, self.delay = confidence_level, delay or 0
-        make: Callable[..., Any] = make_chain if delay is None else make_stream
+        self.loss = make_loss(loss)
+        make: Callable[..., Any] = partial(
+            make_chain if delay is None else make_stream, bounds=bounds
+        )
         self.failures: dict[tuple[str, str], str] = {}
         everything = dict.fromkeys(["auto", *plugins().names("rule")] if delay is None else IN_TIME)
         listed = dict(named(everything if rules is None else _as_list(rules)))

@@ -20,6 +20,9 @@ class Comparison:
         `width`, `interval_score`, `error_correlation`, `seconds` and, if it raised, its `failure`.
     lead : str
         The rule that the verdict, the interval methods and the plots are about.
+    measure : str
+        What gains are measured in. Under a loss other than the squared error that is its mean,
+        which the results have as the column `loss`.
     design : str
         How the rows were split, in words.
     overlap : float
@@ -36,6 +39,7 @@ class Comparison:
     overlap: float
     confidence_level: float
     unseen: UnseenRows | None
+    measure: str = "RMSE"
 
     def summary(self) -> pd.DataFrame:
         """Return each method's means over the splits, indexed by kind and method, best first.
@@ -71,13 +75,13 @@ class Comparison:
         bounds = f"{line['gain_low']:+.1%} to {line['gain_high']:+.1%}"
         sureness = f"95% confidence interval of the gain {bounds}, {say_p(line['p_value'])}"
         spread = float(self.unseen.weights.std().max())
-        return say_gain(line["gain"], self.locality_helped, sureness, spread)
+        return say_gain(line["gain"], self.locality_helped, sureness, spread, self.measure)
 
     def _lead_line(self) -> pd.Series:
         summary = self.summary()
         return summary.iloc[list(summary.index).index(("rule", self.lead))]
 
     def __repr__(self) -> str:
-        shown = ["rmse", "gain", "gain_low", "gain_high", "rank", "coverage", "width"]
-        table = self.summary()[shown].to_string(float_format="{:.3g}".format, na_rep="")
+        shown = ["rmse", "loss", "gain", "gain_low", "gain_high", "rank", "coverage", "width"]
+        table = self.summary().filter(shown).to_string(float_format="{:.3g}".format, na_rep="")
         return f"{self.verdict()}\nRule {self.lead!r}, {self.design}.\n\n{table}"

@@ -10,7 +10,8 @@ import pandas as pd
 from combiner.columns import as_numbers, column_kind
 from combiner.engine.copies import copy_groups
 from combiner.engine.folds import Fold, divide, forward_folds, make_folds, restricted
-from combiner.engine.inputs import check_groups, check_table, check_target
+from combiner.engine.inputs import check_groups, check_input, check_target
+from combiner.engine.reduction import Reduction, needs_reduction
 from combiner.engine.schema import Schema, read_times, time_column
 from combiner.members import Column
 from combiner.rows import take_rows
@@ -62,8 +63,8 @@ class Dataset:
     stretches: int = 1
 
     def __post_init__(self) -> None:
-        self.X = check_table(self.X)
-        rows = np.arange(len(self.X))
+        self.X = check_input(self.X)
+        rows = np.arange(self.X.shape[0])
         self.y = check_target(self.y, len(rows))
         self.groups = check_groups(self.groups, len(rows))
         self.test = rows[self.test]
@@ -93,8 +94,8 @@ def split_table(
     X: Any, y: Any, *, groups: Any, time: Any, splits: Any, cv: Any, seed: int
 ) -> tuple[list[Dataset], str]:
     """Return the splits, and a phrase that says how they were made."""
-    X = check_table(X)
-    y, groups = check_target(y, len(X)), check_groups(groups, len(X))
+    X = check_input(X)
+    y, groups = check_target(y, X.shape[0]), check_groups(groups, X.shape[0])
     if len(y) < MIN_ROWS:
         raise ValueError(f"A comparison needs at least {MIN_ROWS} rows, and there are {len(y)}.")
     if time is not None:
@@ -105,7 +106,8 @@ def split_table(
         folds, how = make_folds(splits, X, y, groups, seed), "given splits"
     else:
         if groups is None and isinstance(cv, int):
-            groups = copy_groups(Schema(X, []).read(X).cells, y)
+            table = Reduction().fit(X, seed).transform(X) if needs_reduction(X) else X
+            groups = copy_groups(Schema(table, []).read(table).cells, y)
         units = np.arange(len(y)) if groups is None else groups
         if units.max() < 2:
             raise ValueError("A comparison needs three groups: one to test, two to learn from.")

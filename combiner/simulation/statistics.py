@@ -12,7 +12,16 @@ from combiner.typing import Array
 GLOBAL, BEST, ORACLE = ("rule", "global"), ("rule", "best"), ("oracle", "oracle")
 CONSTANT_WIDTH = ("interval", "constant width")
 STEADY = 0.01
-MEASURES = ["rmse", "mae", "coverage", "width", "interval_score", "error_correlation", "seconds"]
+MEASURES = [
+    "rmse",
+    "mae",
+    "loss",
+    "coverage",
+    "width",
+    "interval_score",
+    "error_correlation",
+    "seconds",
+]
 
 
 def paired_gain(scores: Array, baseline: Array, overlap: float) -> tuple[float, ...]:
@@ -26,7 +35,7 @@ def paired_gain(scores: Array, baseline: Array, overlap: float) -> tuple[float, 
     if not known.any() or not baseline[known].any():
         return (np.nan,) * 4
     # Rounding keeps two ways to the same numbers from differing significantly.
-    saved = np.round((baseline[known] - scores[known]) / baseline[known].mean(), 12)
+    saved = np.round((baseline[known] - scores[known]) / abs(baseline[known].mean()), 12)
     gain, count = float(saved.mean()), len(saved)
     if count < 2:
         return gain, np.nan, np.nan, np.nan
@@ -36,15 +45,20 @@ def paired_gain(scores: Array, baseline: Array, overlap: float) -> tuple[float, 
     return gain, gain - reach, min(gain + reach, 1.0), p_value
 
 
+def judged(scores: pd.DataFrame) -> pd.Series:
+    """Return the column that gains are measured in."""
+    return scores["loss" if "loss" in scores else "rmse"]
+
+
 def summarise(results: pd.DataFrame, overlap: float) -> pd.DataFrame:
     """See `Comparison.summary`."""
     keys = ["kind", "method"]
     is_interval = results["kind"] == "interval"
-    results = results.assign(loss=results["interval_score"].where(is_interval, results["rmse"]))
-    results["rank"] = results.groupby(["split", "kind"])["loss"].rank()
+    results = results.assign(score=results["interval_score"].where(is_interval, judged(results)))
+    results["rank"] = results.groupby(["split", "kind"])["score"].rank()
     methods = results.groupby(keys, sort=False)
-    means = methods[[*MEASURES, "rank"]].mean()
-    losses = results.pivot(index="split", columns=keys, values="loss")
+    means = methods[[name for name in [*MEASURES, "rank"] if name in results]].mean()
+    losses = results.pivot(index="split", columns=keys, values="score")
 
     def gains(baselines: list[tuple[str, str]], name: str) -> pd.DataFrame:
         aligned = losses.reindex(columns=baselines).to_numpy().T
@@ -58,12 +72,13 @@ def summarise(results: pd.DataFrame, overlap: float) -> pd.DataFrame:
     kinds = means.index.get_level_values("kind")
     over_global = gains([CONSTANT_WIDTH if k == "interval" else GLOBAL for k in kinds], "gain")
     over_best = gains([BEST] * len(means), "gain_over_best").iloc[:, :3].loc[kinds != "interval"]
-    summary = means.iloc[:, :2].join([over_global, over_best, means.iloc[:, 2:]])
+    errors = list(means).index("coverage")
+    summary = means.iloc[:, :errors].join([over_global, over_best, means.iloc[:, errors:]])
     if ORACLE in losses:
         above = losses.sub(losses[ORACLE], axis=0).mean()
         summary["regret"] = above.reindex(means.index[kinds != "interval"])
-    summary["splits"] = methods["loss"].count()
-    order = np.lexsort((methods["loss"].mean(), pd.factorize(kinds)[0]))
+    summary["splits"] = methods["score"].count()
+    order = np.lexsort((methods["score"].mean(), pd.factorize(kinds)[0]))
     return summary.iloc[order]
 
 
@@ -71,13 +86,15 @@ def say_p(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
-def say_gain(gain: float, helped: bool, sureness: str, weight_spread: float) -> str:
+def say_gain(
+    gain: float, helped: bool, sureness: str, weight_spread: float, measure: str = "RMSE"
+) -> str:
     """Answer in one sentence whether local weighting helped, by how much, and how surely.
 
     `weight_spread` is the largest standard deviation of a member's weight.
     """
-    size = f"its error (RMSE) was {abs(gain):.1%} {'lower' if gain > 0 else 'higher'} than"
-    size = "its error (RMSE) was the same as" if abs(gain) < 0.0005 else size
+    size = f"its error ({measure}) was {abs(gain):.1%} {'lower' if gain > 0 else 'higher'} than"
+    size = f"its error ({measure}) was the same as" if abs(gain) < 0.0005 else size
     if helped and weight_spread < STEADY:
         opening = "Combining helped, though the weights hardly change from row to row"
     elif helped:
@@ -119,4 +136,6 @@ def _say_board(board: pd.DataFrame, rows: str, weight_spread: float) -> str:
         return "There is one member, so there was nothing to weigh it against."
     line = board.iloc[-1]
     sureness = f"on {rows}, {say_p(line['p_value'])}"
-    return say_gain(line["gain"], bool(line["locality_helped"]), sureness, weight_spread)
+    return say_gain(
+        line["gain"], bool(line["locality_helped"]), sureness, weight_spread, board.attrs["measure"]
+    )

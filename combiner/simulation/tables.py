@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 HEADINGS = {
+    "loss": "Mean loss",
     "rmse": "RMSE",
     "gain": "Gain",
     "range": "95% interval",

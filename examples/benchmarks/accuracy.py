@@ -82,7 +82,7 @@ def contest(name, X, y, seed):
         errors.append({"pool": pool_name, "set": name, **squared})
         if pool_name == "strong":
             for method, result in {
-                "combiner": (ours.value, ours.spread.expected, ours.distribution.interval(0.9)),
+                "combiner": (ours.value, ours.expected_error, ours.distribution.interval(0.9)),
                 "crepes": crepes_intervals(evidence.reference, rows),
             }.items():
                 intervals.append(

@@ -36,7 +36,7 @@ PARTS = [
     Part("catboost_model", "models.boosters:CatBoostModel",
          "random_state _params centre_ unit_ model_"),
     Part("random_boosting", "models.random_boosting:RandomBoosting",
-         "learning_rate max_trees max_depth cuts random_state centre_ unit_ trees_"),
+         "learning_rate max_trees max_depth cuts loss random_state centre_ unit_ trees_"),
     Part("log_target", "models.wrappers:LogTarget",
          "estimator random_state shift_ estimator_ ceiling_ factor_"),
     Part("target_encoded", "models.wrappers:TargetEncoded",
@@ -82,6 +82,11 @@ PARTS = [
          "epsilons signed max_rows shortcuts shifts_ members_ training_ n_jobs_ verbose_"),
     Part("se_var", "reliability.sensitivity:SeVar",
          "epsilons max_rows shortcuts shifts_ members_ training_ n_jobs_ verbose_"),
+    # Losses
+    Part("absolute_error", "losses.standard:AbsoluteError"),
+    Part("squared_log_error", "losses.standard:SquaredLogError"),
+    Part("absolute_percentage_error", "losses.standard:AbsolutePercentageError"),
+    Part("poisson", "losses.standard:Poisson"),
     # Rules
     Part("auto", "rules.auto:Auto",
          "covariance score_gate feature_gate global_weights_ sources_ shares_ held_out_"),

@@ -77,7 +77,9 @@ def test_the_rank_is_exact_at_every_size(linear, predictor, step):
         model.conformalize(X[:size], y[:size])
         for percent in (80, 90, 95, 99):
             rank = -(-percent * (size + 1) // 100)
-            assert rows_inside(model, X[:size], y[:size], percent / 100) == min(rank, size)
+            # Each of the combiner's two ends is a row, so `rank` gaps lie between them.
+            inside = min(rank + isinstance(model, Combiner), size)
+            assert rows_inside(model, X[:size], y[:size], percent / 100) == inside
             assert np.isinf(model.predict_interval(X[:1], percent / 100)).all() == (rank > size)
 
 
@@ -95,7 +97,8 @@ def test_a_bad_level_is_refused(linear, predictor):
 def test_intervals_hold_the_prediction_and_grow_with_the_level(linear, predictor):
     model = clone(predictor).fit(*linear(60))
     X = 3 * linear(1 if isinstance(model, FullConformalRegressor) else 200, seed=1)[0]
-    lower = upper = model.predict(X)
+    is_skewed = isinstance(model, Combiner)  # Its intervals close in on the median.
+    lower = upper = model.predict_quantiles(X, [0.5])[:, 0] if is_skewed else model.predict(X)
     for level in (0.001, 0.3, 0.8, 0.9, 0.999):
         bounds = model.predict_interval(X, level)
         assert (bounds[:, 0] <= lower).all()
@@ -136,7 +139,8 @@ def test_a_model_with_no_error_at_fit_gives_a_proper_interval(linear):
     for model in models:
         with pytest.warns(UserWarning, match="reproduces y"):
             model.fit(X[:50], y[:50])
-        assert rows_inside(model.conformalize(X[50:], y[50:]), X[50:], y[50:], 0.9) == 46
+        inside = rows_inside(model.conformalize(X[50:], y[50:]), X[50:], y[50:], 0.9)
+        assert inside == 46 + isinstance(model, Combiner)
 
 
 def test_a_group_not_seen_in_calibration_is_unbounded(linear):

@@ -11,11 +11,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from combiner import Column, Combiner, make_model
 from combiner.engine import estimator
 
-RESAMPLES = {
-    "check_sample_weight_equivalence_on_dense_data": (
-        "Repeating a row changes the random folds and samples, so it cannot equal weighting it."
-    )
-}
+RESAMPLES = dict.fromkeys(
+    [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")],
+    "Repeating a row changes the random folds and samples, so it cannot equal weighting it.",
+)
 
 
 @parametrize_with_checks(

@@ -38,7 +38,9 @@ def test_awkward_tables_give_finite_answers(curve, case, members):
     X, y = AWKWARD[case](curve[0][:50], curve[1][:50])
     table = combiner(members).fit(X, y).predict_table(X, weights=True)
     assert np.isfinite(table).all(axis=None)
-    assert (table.lower <= table.prediction).all() and (table.prediction <= table.upper).all()
+    assert (table.lower <= table.upper).all()
+    if case != "two-valued target":  # There a row may be 95% sure of 0, and its mean above that.
+        assert (table.lower <= table.prediction).all() and (table.prediction <= table.upper).all()
     assert_allclose(table.filter(like="weight_").sum(axis=1), 1)
     if not np.ptp(y.astype(float)):
         assert_allclose(table.prediction, y, atol=1e-6)
@@ -73,7 +75,7 @@ def test_bad_input_is_refused_with_its_cause(curve):
         ((X, np.append(y[1:], np.nan)), "y contains NaN"),
         ((X, np.c_[y, y]), "MultiOutputRegressor"),
         ((X, y[1:]), "200 rows but y has 199"),
-        ((sparse.csr_array(X), y), "Sparse input"),
+        ((sparse.csr_array(np.full(X.shape, np.inf)), y), "infinity"),
         ((pd.DataFrame({"a": np.inf, "b": y}), y), "'a' holds infinity"),
         ((pd.DataFrame(X, columns=list("aab")), y), "several columns named"),
         ((np.zeros((2, 10_001)), y[:2]), "limit is 10,000"),

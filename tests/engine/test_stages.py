@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, clone
 from combiner import Column
 from combiner.engine.chain import Chain, make_chain
 from combiner.engine.crossfit import cross_fit
-from combiner.engine.distribution import Spread
 from combiner.engine.prediction import Prediction, Stage
+from combiner.engine.spread import Spread
 from combiner.engine.stages.calibration import Calibration
 from combiner.engine.stages.correction import Correction
 from combiner.engine.stages.expected_error import ExpectedError
@@ -95,11 +95,10 @@ def test_expected_error_is_the_mean_absolute_error_held_out_and_new():
 def test_calibration_takes_the_conformal_rank_of_the_scores():
     evidence, *_ = problem()
     record = Prediction(evidence.reference.rows, evidence.usable, {})
-    record.value, record.spread = np.zeros(ROWS), Spread(*np.outer([1, 1, 2], np.ones(ROWS)))
+    record.centre, record.spread = np.zeros(ROWS), Spread(*np.outer([1, 1, 2], np.ones(ROWS)))
     y = evidence.reference.y
-    reach = sorted(np.where(y > 0, y / 2, -y))[900]  # the rank is ceil(0.9 * 1001)
     bounds = Calibration().fit_predict(evidence, record).interval(0.9)
-    assert_allclose(bounds[0], [-reach, 2 * reach])
+    assert_allclose(bounds[0], np.sort(y)[[49, 950]])  # ceil(0.9 * 1001) gaps apart
 
 
 def test_the_panel_holds_the_leading_members_and_the_opinions():

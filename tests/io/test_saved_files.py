@@ -105,6 +105,8 @@ def test_tuning_the_constants_changes_a_new_fit_and_no_saved_file(
         "ZIP_STORED",
         "ZIP_DEFLATED",
         "NORMAL_MEAN_SIZE",
+        "MIDDLE",
+        "LAST",
     }  # These tune nothing.
     for name, module in list(sys.modules.items()):
         for key, value in list(vars(module).items()) if name.startswith("combiner") else ():

@@ -9,7 +9,7 @@ from combiner.kernels.online import recent_means
 from combiner.kernels.online.aggregation import EWA, MLpol
 from combiner.kernels.online.recent_means import RecentMeans
 from combiner.kernels.online.regression import ForgettingRidge, Shrinkage
-from combiner.kernels.online.tracker import Tracker
+from combiner.kernels.online.tracker import Advice, Tracker
 from combiner.kernels.ranks import conformal_quantile
 
 FIRST = 5
@@ -34,15 +34,15 @@ def follow(X, P, y, usable=None, slow=None, first=FIRST):
     tracker, forecasts, scores = started(X, P, y, first), [], []
     usable = np.ones(P.shape, bool) if usable is None else usable
     for t in range(first, len(y)):
-        scores.append(tracker.scores())
+        scores.append(np.sort(np.abs(tracker.residuals(without=[]))) * tracker.widening)
         value = None if slow is None else slow[t]
-        made = tracker.update(X[t], P[t], usable[t], None, value, y[t], 1)
+        made = tracker.update(Advice(X[t], P[t], usable[t], None, value), y[t], 1)
         forecasts.append((made.weights, made.value, made.scale))
     return tracker, *map(np.array, zip(*forecasts, strict=True)), scores
 
 
 def ask(tracker, X, P, ahead=1):
-    return tracker.predict(X, P, np.ones(P.shape, bool), None, None, ahead)
+    return tracker.predict(Advice(X, P, np.ones(P.shape, bool)), ahead)
 
 
 def rmse(errors):
@@ -164,7 +164,7 @@ def test_predict_changes_nothing_treats_rows_alone_and_equals_what_update_return
     assert pickle.dumps(tracker) == state
     expected = ask(tracker, X[-1], P[-1], 3)
     for twin in (copy.deepcopy(tracker), pickle.loads(state)):
-        given = twin.update(X[-1], P[-1], np.ones((8, 3), bool), None, None, y[-1], 3)
+        given = twin.update(Advice(X[-1], P[-1], np.ones((8, 3), bool)), y[-1], 3)
         for part, wanted in zip(given, expected, strict=True):
             assert_array_equal(part, wanted)
 

@@ -46,7 +46,7 @@ def test_an_unknown_feature_is_refused(model):
 
 def test_coverage_is_judged_by_a_calibration_on_other_groups(model):
     held_out, reference = model.chain_.held_out_, model.chain_.evidence_.reference
-    scores = held_out.spread.nonconformity(reference.y - held_out.value)
+    scores = held_out.distribution.scores(reference.y)
     groups = np.arange(len(scores)) % 5
     covered = cross_covered(scores + 100 * (groups == 0), groups)
     # Had the wild group set its own calibration, three quarters of it would be inside at 95%.

@@ -217,7 +217,7 @@ def test_every_level_holds_and_conformalize_keeps_its_guarantee(broken, level):
 
     assert held(rows, truth) / 1000 > level - 0.04
     model.conformalize(rows[:499], truth[:499])
-    assert held(rows[:499], truth[:499]) == 500 * level  # the conformal rank
+    assert held(rows[:499], truth[:499]) == 500 * level + 1  # the rank, and both ends
 
 
 def test_diagnose_names_rows_by_their_labels_and_sees_a_strange_combination():

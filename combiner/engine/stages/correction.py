@@ -1,18 +1,18 @@
 """The blend's local bias: what is left once the weights have done what they can."""
 
 import numpy as np
-from scipy.optimize import nnls
 
 from combiner.engine.evidence import Evidence
 from combiner.engine.prediction import Prediction, Stage
-from combiner.evidence import Reference, bounded
+from combiner.evidence import Reference
 from combiner.kernels.bounding_box import BoundingBox
 from combiner.kernels.forest import forest_means
 from combiner.kernels.significance import shrinkage
-from combiner.kernels.simplex import convex_weights
 from combiner.kernels.trees import Trees
 from combiner.panel import kernel_inputs
 from combiner.typing import Array
+
+LONGEST_STEP = 4  # A forest's means are shrunk, so the best multiple of them may exceed 1.
 
 
 class Correction(Stage):
@@ -20,7 +20,7 @@ class Correction(Stage):
 
     First the blend moves toward the signed estimators' opinions, which weights cannot reach where
     all members err the same way. Then a ridge regression of the residual on the panel's offsets,
-    weighted by a forest kernel, removes what bias remains.
+    weighted by a forest kernel, removes what bias remains. Both minimise the loss.
 
     Parameters
     ----------
@@ -46,7 +46,9 @@ class Correction(Stage):
         reference, panel = evidence.reference, held_out.scores.panel
         y, start = panel.standardise(reference.y), panel.standardise(held_out.blend)
         moved = self._fit_move(reference, _destinations(held_out, start), y)
-        local = self._fit_local_ridge(reference, held_out, moved, bounded((y - moved)[:, None]))
+        local = self._fit_local_ridge(
+            reference, held_out, moved, reference.tamed((y - moved)[:, None])
+        )
         return np.asarray((moved - start + local) * panel.scale_)
 
     def predict(self, prediction: Prediction) -> Array:
@@ -61,10 +63,10 @@ class Correction(Stage):
 
     def _fit_move(self, reference: Reference, destinations: Array, y: Array) -> Array:
         """Share the blend out among itself and the opinions, and return the held-out result."""
-        errors, stay = bounded(y[:, None] - destinations), np.eye(destinations.shape[1])[0]
+        errors, stay = reference.tamed(y[:, None] - destinations), np.eye(destinations.shape[1])[0]
 
         def share_out(rows: Array) -> Array:
-            best = convex_weights(errors[rows], reference.row_weights[rows])
+            best = reference.objective.take(rows).best_blend(errors[rows])
             support = self._support(reference, rows, errors[rows, 0], errors[rows] @ best)
             return np.asarray(stay + (best - stay) * support)
 
@@ -80,12 +82,15 @@ class Correction(Stage):
         self.box_, self.whitening_ = BoundingBox(inputs), _whitening(_design(values, blend))
         design = _design(values, blend) @ self.whitening_
         moments = np.hstack([design**2, design * residual, residual])
-        trees, means = forest_means(reference, inputs, residual, moments)
+        emphasis = reference.objective.emphasis(residual[:, 0])
+        pull = emphasis[:, None] * residual
+        trees, means = forest_means(reference, inputs, pull, moments, emphasis=emphasis)
         fits = self._local_fits(means, design)
 
         def mix(rows: Array) -> Array:
-            root, left = np.sqrt(reference.row_weights[rows]), residual[rows, 0]
-            best = nnls(fits[rows] * root[:, None], left * root)[0]
+            left = residual[rows, 0]
+            corners = np.column_stack([left, left[:, None] - LONGEST_STEP * fits[rows]])
+            best = LONGEST_STEP * reference.objective.take(rows).best_blend(corners)[1:]
             return np.asarray(best * self._support(reference, rows, left, left - fits[rows] @ best))
 
         self.coefficients_, coefficients = reference.cross_fit(mix)
@@ -93,7 +98,7 @@ class Correction(Stage):
         return np.asarray((fits * coefficients).sum(axis=1))
 
     def _support(self, reference: Reference, rows: Array, before: Array, after: Array) -> float:
-        saved = reference.row_weights[rows] * (before**2 - after**2)
+        saved = reference.objective.take(rows).saved(before, after)
         return shrinkage(saved, reference.groups[rows], self.threshold)
 
     def _local_fits(self, means: Array, design: Array) -> Array:

@@ -4,9 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from combiner.engine.distribution import Spread
 from combiner.engine.evidence import Evidence
 from combiner.engine.prediction import Prediction, Stage, weighted
+from combiner.engine.spread import Spread
 from combiner.evidence import Reference, bounded
 from combiner.kernels import log_linear
 from combiner.kernels.bounding_box import BoundingBox
@@ -62,13 +62,13 @@ class ExpectedError(Stage):
 
     gives = "spread"
 
-    def __init__(self, *, floor: float = 0.03, skew_share: float = 0.6) -> None:
+    def __init__(self, *, floor: float = 0.03, skew_share: float = 0.2) -> None:
         self.floor = floor
         self.skew_share = skew_share
 
     def fit_predict(self, evidence: Evidence, held_out: Prediction) -> Spread:
         reference, weights = evidence.reference, evidence.reference.row_weights
-        residual = bounded((reference.y - held_out.value)[:, None] / reference.scale)[:, 0]
+        residual = bounded((reference.y - held_out.centre)[:, None] / reference.scale)[:, 0]
         local = self._fit_local_means(reference, held_out, residual)
         covariates = _covariates(held_out, local)
         self.typical_ = _typical(covariates)
@@ -109,6 +109,7 @@ class ExpectedError(Stage):
             above=self._side(expected, skew) * log_linear.predict(shape, self.above_),
             by_member=local.member_errors * unit[:, None],
             remoteness=remoteness,
+            growth=growth,
         )
 
     def _fit_local_means(
@@ -152,8 +153,8 @@ def _trusted_scores(prediction: Prediction) -> Array:
 
 def _inputs(prediction: Prediction) -> Array:
     scores, trusted = prediction.scores, _trusted_scores(prediction)
-    value = scores.panel.standardise(prediction.value)
-    return kernel_inputs(prediction.rows, scores.panel_predictions, value, trusted)
+    centre = scores.panel.standardise(prediction.centre)
+    return kernel_inputs(prediction.rows, scores.panel_predictions, centre, trusted)
 
 
 def _place(prediction: Prediction, inputs: Array) -> Array:

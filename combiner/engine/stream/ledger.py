@@ -11,6 +11,7 @@ import pandas as pd
 from combiner.engine.evidence import Evidence
 from combiner.engine.folds import PARTS
 from combiner.evidence import Reference
+from combiner.losses import Loss
 from combiner.members import Member
 from combiner.rows import Rows, Sample, stack_rows, take_rows
 from combiner.typing import Array, Table
@@ -91,7 +92,9 @@ class Ledger:
     def rows(self) -> Rows:
         return Rows(self.X, self.features, self.predictions, self.times)
 
-    def evidence(self, members: list[Member], seed: int, features: Array | None = None) -> Evidence:
+    def evidence(
+        self, members: list[Member], loss: Loss, seed: int, features: Array | None = None
+    ) -> Evidence:
         """Return the rows as stages and plugins learn from them, with these features if given."""
         features = self.features if features is None else features
         moments = np.unique(self.times, return_inverse=True)[1]
@@ -108,6 +111,7 @@ class Ledger:
             groups=groups,
             parts=groups * min(PARTS, count) // count,
             times=self.times,
+            loss=loss,
             seed=seed,
         )
         return Evidence(reference, self.usable, self.positions)

@@ -4,15 +4,18 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 from combiner.abilities import RuleAbilities
 from combiner.engine.chain import Chain, make_chain
-from combiner.engine.distribution import Spread
 from combiner.engine.evidence import Evidence
-from combiner.engine.prediction import Prediction, weighted
+from combiner.engine.prediction import Prediction
+from combiner.engine.shape import find_atoms
+from combiner.engine.spread import Spread
+from combiner.engine.stages.bounds import Bounds
 from combiner.engine.stream.learner import Learner
 from combiner.engine.stream.ledger import Ledger
+from combiner.engine.stream.outlook import Outlook
 from combiner.kernels.online.tracker import Tracker
 from combiner.rows import Rows
 from combiner.scores import Scores
@@ -39,6 +42,8 @@ class Stream(BaseEstimator):
     ----------
     chain : Chain
         The slow stages, unfitted.
+    bounds : Bounds
+        Unfitted.
     weighs, corrects : bool
         As for `Tracker`.
     open_steps, open_rows : int
@@ -48,6 +53,7 @@ class Stream(BaseEstimator):
     def __init__(
         self,
         chain: Chain,
+        bounds: Bounds,
         *,
         weighs: bool,
         corrects: bool,
@@ -55,6 +61,7 @@ class Stream(BaseEstimator):
         open_rows: int = 10_000,
     ) -> None:
         self.chain = chain
+        self.bounds = bounds
         self.weighs = weighs
         self.corrects = corrects
         self.open_steps = open_steps
@@ -80,9 +87,12 @@ class Stream(BaseEstimator):
         first = _first_rows(rows)
         tracker = Tracker(weighs=self.weighs, corrects=self.corrects)
         step, trend = float(np.median(np.diff(times))), np.array(evidence.trend, dtype=int)
+        bounds = clone(self.bounds).fit(reference)
+        atoms = find_atoms(rows.y, bounds.support_.step)
         self.learner_ = Learner(
             self.chain,
             tracker,
+            Outlook(bounds, atoms, np.mean(rows.y[:first, None] == atoms, axis=0)),
             reference.members,
             rows.take(slice(first)),
             step=step,
@@ -107,6 +117,7 @@ class Stream(BaseEstimator):
 
     def calibrate(self, scores: Array) -> None:
         """Use these scores in place of the recent ones, until the next update."""
+        self.snapshot_.outlook.bounds.support_ = self.bounds_.support_  # which they may have lifted
         self.given_scores_ = scores
 
     def update(self, rows: Rows, usable: Array, y: Array) -> None:
@@ -180,6 +191,10 @@ class Stream(BaseEstimator):
         return self.learner_.chain.stages_
 
     @property
+    def bounds_(self) -> Bounds:
+        return self.learner_.outlook.bounds
+
+    @property
     def global_weights_(self) -> Array:
         return self.learner_.tracker.weights.constant
 
@@ -195,7 +210,7 @@ class Stream(BaseEstimator):
 
     @property
     def evidence_(self) -> Evidence:
-        return self.judged_.evidence(self.learner_.members, self.learner_.seed)
+        return self.judged_.evidence(self.learner_.members, self.learner_.loss, self.learner_.seed)
 
     @property
     def held_out_(self) -> Prediction:
@@ -204,15 +219,15 @@ class Stream(BaseEstimator):
         readings = dict(zip(scoring.outputs_, np.moveaxis(rows.readings, 2, 0), strict=True))
         record.scores = Scores(scoring.outputs_, scoring.panel_, rows.predictions, readings)
         record.weights, record.spread = rows.weights, Spread(rows.scale, rows.scale, rows.scale)
-        record.correction = rows.value - weighted(rows.weights, rows.predictions)
+        record.centre = rows.value
         return record
 
 
 def make_stream(
-    reliability: Any = "auto", rule: Any = "auto", correct_bias: Any = "auto"
+    reliability: Any = "auto", rule: Any = "auto", correct_bias: Any = "auto", bounds: Any = "auto"
 ) -> Stream:
     """Return the stream that these parameters of `Combiner` ask for."""
-    chain = make_chain(reliability, rule, correct_bias)
+    chain = make_chain(reliability, rule, correct_bias, bounds)
     parts = {stage.gives: stage for stage in chain.stages}
     weighs = RuleAbilities.of(parts["weights"].rule).wants_tracking
     slow = ["scores", "weights", "correction"] if weighs else ["scores", "weights"]
@@ -221,7 +236,7 @@ def make_stream(
         parts["scores"], slow = make_chain(RECENT_ERROR).stage("scores"), ["scores"]
     parts["scores"].fallback = None  # A ledger has the same estimators throughout.
     stages = [parts[name] for name in slow if name in parts]
-    return Stream(Chain(stages), weighs=weighs, corrects="correction" in parts)
+    return Stream(Chain(stages), parts["support"], weighs=weighs, corrects="correction" in parts)
 
 
 def _learn(learner: Learner, before: Ledger, rows: Ledger, start: int = 0) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from combiner.engine.chain import Chain
-from combiner.engine.distribution import NORMAL_MEAN_SIZE, Spread
 from combiner.engine.prediction import Prediction, weighted
+from combiner.engine.shape import Shape
+from combiner.engine.spread import NORMAL_MEAN_SIZE, Spread
 from combiner.engine.stream.stream import Stream
 from combiner.engine.surprises.domain import Surprises
 from combiner.engine.surprises.guard import Guard
@@ -80,7 +81,7 @@ class Mixture(Prediction):
             lambda: drawn.rows.X, self.rows.features, cases.mean(drawn.said.predictions)
         )
         if "correction" in self.stages:  # It also takes how the weights vary with the draws.
-            left = cases.mean(drawn.value) - weighted(weights, means)
+            left = cases.mean(drawn.centre) - weighted(weights, means)
             self.correction = (1 - self.moved) * left
 
     def _move(self, means: Array, weights: Array, guard: Guard) -> tuple[Array, Array]:
@@ -109,7 +110,7 @@ class Mixture(Prediction):
     @cached_property
     def spread(self) -> Spread:
         mean, drawn = self.cases.mean, self.drawn.spread
-        offsets = self.drawn.value - self.cases.each(self.value)
+        offsets = self.drawn.centre - self.cases.each(self.centre)
         offsets *= self.cases.each(np.asarray(self.cases.counts) > 1)  # Else they are rounding.
         members = self.drawn.rows.predictions - self.cases.each(self.rows.predictions)
         by_member = np.hypot(mean(np.asarray(drawn.by_member)), mean(np.abs(members)))
@@ -117,6 +118,12 @@ class Mixture(Prediction):
         plain.remoteness = mean(np.asarray(drawn.remoteness))
         sides = np.column_stack([offsets.clip(max=0), offsets.clip(min=0)])
         return plain.widened(np.sqrt(2 * mean(sides**2)))
+
+    @cached_property
+    def shape(self) -> Shape:
+        mean, drawn = self.cases.mean, self.drawn.shape
+        chances = mean(drawn.chances) if len(drawn.atoms) else drawn.chances[:1]
+        return Shape(mean(drawn.knots), drawn.atoms, chances)
 
 
 class Widened(Prediction):
@@ -133,7 +140,7 @@ class Widened(Prediction):
         self.stages = plain.stages
 
     def _part(self, name: str) -> Any:
-        if name == "distribution":
+        if name in ("distribution", "decision"):
             return super()._part(name)
         return self._spread() if name == "spread" else getattr(self.plain, name)
 

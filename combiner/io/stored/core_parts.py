@@ -6,16 +6,20 @@ from combiner.parts import MEMBER, Part
 PARTS = [
     # The engine
     Part("combiner", "engine.estimator:Combiner",
-         "estimators reliability rule correct_bias cv time n_jobs random_state verbose "
+         "estimators reliability rule correct_bias loss bounds cv time n_jobs random_state verbose "
          "pool_ chain_ probe_rows_"),
     Part("pool", "engine.pool:Pool", "schema members untested domain guard"),
     Part("schema", "engine.schema:Schema",
-         "template given inputs encoded optional encoding levels time"),
+         "template given inputs encoded optional encoding levels time reduction"),
+    Part("reduction", "engine.reduction:Reduction", "words_ kept_ axes_ names_"),
     Part("chain", "engine.chain:Chain", "stages stages_ evidence_ held_out_"),
     Part("evidence", "engine.evidence:Evidence", "reference usable positions fold_fits trend"),
     Part("prediction", "engine.prediction:Prediction",
-         "rows usable stages scores weights correction spread"),
-    Part("spread", "engine.distribution:Spread", "expected below above by_member"),
+         "rows usable stages scores weights correction spread shape decision"),
+    Part("decided", "engine.prediction:Decided", "value expected_error candidates"),
+    Part("shape", "engine.shape:Shape", "knots atoms chances"),
+    Part("support", "engine.support:Support", "low high step is_given"),
+    Part("spread", "engine.spread:Spread", "expected below above by_member"),
     # The stages
     Part("reliability", "engine.stages.reliability:Reliability",
          "estimators fallback scorers_ outputs_ panel_"),
@@ -26,7 +30,12 @@ PARTS = [
          "penalties threshold fading shares_ box_ whitening_ coefficients_ trees_"),
     Part("expected_error", "engine.stages.expected_error:ExpectedError",
          "floor skew_share box_ by_context_ by_place_ index_ reach_ typical_ mean_ below_ above_"),
-    Part("calibration", "engine.stages.calibration:Calibration", "scores_ normal_scores_"),
+    Part("calibration", "engine.stages.calibration:Calibration", "ends_"),
+    Part("bounds", "engine.stages.bounds:Bounds", "bounds moves support_ loss_"),
+    Part("local_shape", "engine.stages.local_shape:LocalShape",
+         "forest_share half_trusted atoms_ knots_ forest_"),
+    Part("decision", "engine.stages.decision:Decision",
+         "threshold loss_ global_weights_ shares_ scores_ chances_"),
     # Surprises
     Part("domain", "engine.surprises.domain:Domain",
          "sentinels n_rows_ kinds_ gap_counts_ lone_counts_ learnt_gaps_ learnt_rarity_ median_ "
@@ -41,10 +50,11 @@ PARTS = [
     Part("quick_model", "kernels.quick_model:QuickModel", "slopes intercept trees share"),
     # Streams
     Part("stream", "engine.stream.stream:Stream",
-         "chain weighs corrects open_steps open_rows ties_ learner_ snapshot_ closed_ open_ "
+         "chain bounds weighs corrects open_steps open_rows ties_ learner_ snapshot_ closed_ open_ "
          "given_scores_ next_position_"),
     Part("learner", "engine.stream.learner:Learner",
-         "members step trend seed last chain tracker rows_due steps_due"),
+         "members step trend seed last chain tracker outlook rows_due steps_due"),
+    Part("outlook", "engine.stream.outlook:Outlook", "bounds atoms shares chances choice shift"),
     Part("ledger", "engine.stream.ledger:Ledger",
          "X features predictions usable y times positions keys weights value scale constant "
          "p_values readings"),
@@ -58,7 +68,7 @@ PARTS = [
     Part("recent_correction", "kernels.online.correction:RecentCorrection",
          "overall by_series by_inputs terms last_residual lasting ridges choice forest shrinkage"),
     Part("recent_scale", "kernels.online.scale:RecentScale",
-         "typical mass regression floor largest_exponent scores log_level"),
+         "typical mass regression floor largest_exponent scores targets log_level"),
     Part("recent_means", "kernels.online.recent_means:RecentMeans",
          "keep n_trees min_leaf guides span prior trees sums inputs values ages steps due"),
     Part("forgetting_ridge", "kernels.online.regression:ForgettingRidge",
@@ -75,8 +85,12 @@ PARTS = [
     Part("sample", "rows:Sample", "X features y sample_weight groups _indexes"),
     Part("reference", "evidence:Reference",
          "X features y sample_weight _indexes predictions members training folds groups parts "
-         "times seed n_jobs verbose"),
+         "times loss seed n_jobs verbose"),
     Part("scores", "scores:Scores", "outputs panel predictions signed readings"),
+    Part("loss", "losses:Loss", "function name low high"),
+    Part("squared_error", "losses:SquaredError"),
+    Part("quantile_forest", "kernels.quantile_forest:QuantileForest",
+         "trees starts bins shares means n_classes"),
     Part("panel", "panel:Panel",
          "max_members members_ global_weights_ centre_ scale_ score_scales_"),
     Part("bounding_box", "kernels.bounding_box:BoundingBox", "middle width"),

@@ -10,8 +10,11 @@ import numpy as np
 import pandas as pd
 
 from combiner.engine.folds import divide
+from combiner.engine.shape import NORMAL_KNOTS, Shape
+from combiner.engine.support import Support
 from combiner.engine.surprises.domain import Domain
 from combiner.io.stored import catalogue
+from combiner.losses import Loss
 from combiner.parts import Part, State
 from combiner.rows import Rows
 
@@ -19,7 +22,13 @@ from combiner.rows import Rows
 def upgraded(part: Part, state: State, version: int, metadata: dict[str, Any]) -> State:
     """Return a state of format 1 as that of the part's present version."""
     if part.kind == "combiner":
-        state = {"time": None} | (_combiner(dict(state), metadata) if "blend_" in state else state)
+        # A fitted model knew no bounds. One that is not fitted takes today's default.
+        added = {
+            "time": None,
+            "loss": "squared_error",
+            "bounds": None if "blend_" in state else "auto",
+        }
+        state = added | (_combiner(dict(state), metadata) if "blend_" in state else state)
     elif part.kind in _UPGRADES:
         state = _UPGRADES[part.kind](dict(state))
     return part.upgraded(state, 1)
@@ -147,6 +156,7 @@ def _chain(blend: State, evidence: Any) -> Any:
         ),
         "weights": _make("weighting", rule=rule, rule_=rule, **weighting),
         "correction": blend["correction"],
+        "support": _make("bounds", bounds=None, moves=True, support_=Support(), loss_=Loss()),
         "spread": blend["error"],
         "distribution": blend["calibration"],
     }
@@ -179,6 +189,12 @@ def _chain(blend: State, evidence: Any) -> Any:
     )
 
 
+def _calibration(state: State) -> State:
+    """One score served both sides, so each gives the two ends of one interval."""
+    signed = np.append(-state["scores"][::-1], state["scores"])
+    return {"ends_": Shape(NORMAL_KNOTS[None]).level(np.zeros(1), signed)}
+
+
 def _difficulty(state: State) -> State:
     scorer = _make("scorer", name=state.pop("name"), estimator=state.pop("estimator"))
     return state | {"scorer": scorer}
@@ -190,7 +206,8 @@ _UPGRADES: dict[str, Callable[[State], State]] = {
     "difficulty": _difficulty,
     "encoding": lambda s: s | {"as_text_": []},
     "scaling": lambda s: s | {"knee_": 1.5},
-    "calibration": lambda s: _learnt(s, "scores") | {"normal_scores_": None},
+    "calibration": _calibration,
+    "random_boosting": lambda s: s | {"loss": None},
     "panel": lambda s: _learnt(s, "members global_weights centre scale") | {"max_members": 16},
     "correction": lambda s: (
         _learnt(s, "shares whitening trees", box="extent", coefficients="gains")

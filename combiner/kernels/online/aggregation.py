@@ -1,6 +1,7 @@
 """Prediction with expert advice. An expert gains no regret while it sleeps.
 
-The squared loss is linearised, so each rule competes with the best convex blend.
+The squared loss is linearised, so each rule competes with the best convex blend. Each row's
+`emphasis` multiplies its slope, which turns it into that of any other loss.
 """
 
 import numpy as np
@@ -32,15 +33,24 @@ class MLpol:
     def weights(self, usable: Array) -> Array:
         return convex(self.regret.clip(0) / (self.squares + (self.largest or 1.0)), usable)
 
-    def update(self, predictions: Array, usable: Array, y: Array) -> None:
+    def update(
+        self, predictions: Array, usable: Array, y: Array, emphasis: Array | float = 1.0
+    ) -> None:
         advice = np.where(usable, predictions, 0.0)
-        state = _mlpol_rounds(self.regret, self.squares, self.largest, advice, usable, y)
+        rounds = advice, usable, y, emphasis * np.ones(len(y))
+        state = _mlpol_rounds(self.regret, self.squares, self.largest, *rounds)
         self.regret, self.squares, self.largest = state
 
 
 @compiled(nogil=True, boundscheck=True)
 def _mlpol_rounds(
-    regret: Array, squares: Array, largest: float, advice: Array, usable: Array, y: Array
+    regret: Array,
+    squares: Array,
+    largest: float,
+    advice: Array,
+    usable: Array,
+    y: Array,
+    emphasis: Array,
 ) -> tuple[Array, Array, float]:
     for row in range(len(y)):
         shares = usable[row] * np.maximum(regret, 0.0) / (squares + (largest if largest else 1.0))
@@ -49,7 +59,8 @@ def _mlpol_rounds(
         if shares.any():
             blend = np.sum(shares * advice[row]) / shares.sum()
             gap = blend - advice[row]
-            gain = 2 * (blend - y[row]) * gap * usable[row] * (np.abs(gap) > TIE * abs(blend))
+            slope = 2 * emphasis[row] * (blend - y[row])
+            gain = slope * gap * usable[row] * (np.abs(gap) > TIE * abs(blend))
             regret, squares = regret + gain, squares + gain**2
             largest = max(largest, np.max(gain**2))
     return regret, squares, largest
@@ -71,10 +82,13 @@ class EWA:
         awake = np.where(usable, self.regret, self.regret.min())
         return convex(np.exp(rate * (awake - awake.max(axis=-1, keepdims=True))), usable)
 
-    def update(self, predictions: Array, usable: Array, y: Array) -> None:
+    def update(
+        self, predictions: Array, usable: Array, y: Array, emphasis: Array | float = 1.0
+    ) -> None:
         advice = np.where(usable, predictions, 0.0)
         blend = np.sum(self.weights(usable) * advice, axis=1)
         gaps = blend[:, None] - advice
-        regret = 2 * (blend - y) @ (gaps * usable * (np.abs(gaps) > TIE * np.abs(blend[:, None])))
+        slopes = 2 * emphasis * (blend - y)
+        regret = slopes @ (gaps * usable * (np.abs(gaps) > TIE * np.abs(blend[:, None])))
         self.regret = self.keep * self.regret + regret
         self.squares = self.keep * self.squares + float(np.max(regret**2))

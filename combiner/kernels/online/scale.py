@@ -20,7 +20,7 @@ class RecentScale:
         self.typical, self.mass = np.ones(2), np.ones(2)  # recent, and long-run
         self.regression = ForgettingRidge(width, HALF_LIVES[1:], (PENALTY,))
         self.floor, self.largest_exponent = 0.15, 3.0
-        self.scores, self.log_level = np.zeros(0), 0.0
+        self.scores, self.targets, self.log_level = np.zeros(0), np.zeros(0), 0.0
 
     def covariates(self, terms: Array, sizes: Array) -> Array:
         """Join unit-free terms to the logs of sizes, which are zero at the typical error."""
@@ -40,14 +40,15 @@ class RecentScale:
         change = np.sum(errors[:, None] - self.typical, axis=0) / self.mass
         self.typical = np.maximum(self.typical + change, 1e-9)
 
-    def calibrate(self, scores: Array) -> None:
-        """Add a step's scores, and widen after misses as in Gibbs and Candes (2021)."""
+    def calibrate(self, scores: Array, targets: Array) -> None:
+        """Add a step's signed scores, and widen after misses as in Gibbs and Candes (2021)."""
         if len(self.scores) * MISS_RATE >= 1:
-            reach = np.exp(self.log_level) * np.quantile(self.scores, 1 - MISS_RATE)
-            step = LEVEL_RATE * (np.mean(scores > reach) - MISS_RATE)
+            reach = np.exp(self.log_level) * np.quantile(np.abs(self.scores), 1 - MISS_RATE)
+            step = LEVEL_RATE * (np.mean(np.abs(scores) > reach) - MISS_RATE)
             # Never narrower than the scores themselves: a lucky run is no reason to cover less.
             self.log_level = float(np.clip(self.log_level + step, 0.0, 1.0))
         self.scores = np.append(self.scores, scores)[-MAX_SCORES:]
+        self.targets = np.append(self.targets, targets)[-MAX_SCORES:]
 
     def _exponent(self, covariates: Array) -> Array:
         bound = self.largest_exponent

@@ -1,6 +1,7 @@
 """Weights, a value and an expected error for each row of a stream, learnt a step at a time."""
 
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -17,6 +18,14 @@ LEVEL_STEPS = 10
 # Errors are clipped at a multiple of a quantile of the latest ones. That keeps one spike from
 # being learnt, and admits a lasting change within a few steps.
 CAP_MULTIPLE, CAP_QUANTILE, CAP_STEPS, CAP_ROWS = 3.0, 0.98, 100, 3000
+LEAST_MISS = 0.2  # of the usual error
+
+# From targets, predictions and the least miss that counts, to row weights that stand for a loss.
+Emphasis: TypeAlias = Callable[[Array, Array, float], Array]
+
+
+def unweighted(y: Array, prediction: Array, least: float) -> Array:
+    return np.ones(len(y))
 
 
 class Forecast(NamedTuple):
@@ -26,6 +35,16 @@ class Forecast(NamedTuple):
     value: Array
     scale: Array
     member_errors: Array
+
+
+class Advice(NamedTuple):
+    """What is known of some rows beforehand. The slow weights and value are the plugins'."""
+
+    features: Array
+    predictions: Array
+    usable: Array
+    slow_weights: Array | None = None
+    slow_value: Array | None = None
 
 
 class _Working(NamedTuple):
@@ -78,7 +97,14 @@ class Tracker:
         self.local_half_lives, self.half_lives = local_half_lives, half_lives
         self.penalties, self.horizon, self.drift = penalties, horizon, drift
 
-    def start(self, features: Array, predictions: Array, y: Array, steps: Array) -> Self:
+    def start(
+        self,
+        features: Array,
+        predictions: Array,
+        y: Array,
+        steps: Array,
+        emphasis: Emphasis = unweighted,
+    ) -> Self:
         """Fix the units, then learn from these rows, whose times in steps are `steps`."""
         self.centre = float(y.mean())
         sizes = np.abs(predictions - y[:, None]).mean(), y.std(), abs(self.centre), 1.0
@@ -101,39 +127,36 @@ class Tracker:
         for time, elapsed in zip(times, np.diff(times, prepend=times[0] - 1), strict=True):
             rows = steps == time
             usable = np.ones((rows.sum(), members), bool)
-            self.update(features[rows], predictions[rows], usable, None, None, y[rows], elapsed)
+            self.update(
+                Advice(features[rows], predictions[rows], usable), y[rows], elapsed, emphasis
+            )
         return self
 
-    def predict(
-        self,
-        features: Array,
-        predictions: Array,
-        usable: Array,
-        slow_weights: Array | None,
-        slow_value: Array | None,
-        ahead: Array | float,
-    ) -> Forecast:
+    def predict(self, advice: Advice, ahead: Array | float) -> Forecast:
         """Predict rows that lie `ahead` steps after the last update. Nothing changes."""
-        return self._forecast(features, predictions, usable, slow_weights, slow_value, ahead)[0]
+        return self._forecast(advice, ahead)[0]
 
     def update(
         self,
-        features: Array,
-        predictions: Array,
-        usable: Array,
-        slow_weights: Array | None,
-        slow_value: Array | None,
+        advice: Advice,
         y: Array,
         elapsed: float,
+        emphasis: Emphasis = unweighted,
     ) -> Forecast:
         """Learn from one step's rows, at least one, and return what was predicted for them."""
-        given = features, predictions, usable, slow_weights, slow_value
-        forecast, working = self._forecast(*given, elapsed)
-        self.scale.calibrate(np.abs(y - forecast.value) / forecast.scale)
-        worst = np.abs(predictions - y[:, None]).max(axis=1) / self.unit
+        forecast, working = self._forecast(advice, elapsed)
+        self.scale.calibrate((y - forecast.value) / forecast.scale, y)
+        targets, least = y, LEAST_MISS * self.unit * self.scale.typical[1]
+
+        def weigh(values: Array) -> Array:
+            return emphasis(targets, self.centre + self.unit * values, least)
+
+        worst = np.abs(advice.predictions - y[:, None]).max(axis=1) / self.unit
         residuals = self._clip((y - self.centre) / self.unit - working.recent, worst)
         y, errors, inputs = working.recent + residuals, np.abs(residuals), working.inputs
-        self.weights.update(working.weights, inputs, working.members, usable, y, elapsed)
+        self.weights.update(
+            working.weights, inputs, working.members, advice.usable, y, elapsed, weigh
+        )
         unit = 2 * self.scale.typical[1]
         self.correction.update(working.corrected, inputs, y, errors, unit, elapsed)
         for shrinkage, safe, bold in working.moves:
@@ -160,19 +183,17 @@ class Tracker:
         limit = self.wild_multiple * max(self.member_limit, self.member_error) * self.unit
         return np.asarray(distances > limit)
 
-    def scores(self) -> Array:
-        """Return recent |residual| / scale in ascending order, adjusted for recent coverage."""
-        return np.asarray(np.sort(self.scale.scores) * np.exp(self.scale.log_level))
+    def residuals(self, without: Array) -> Array:
+        """Return the recent residuals over their scales, but for targets of these values."""
+        return np.asarray(self.scale.scores[~np.isin(self.scale.targets, without)])
 
-    def _forecast(
-        self,
-        features: Array,
-        predictions: Array,
-        usable: Array,
-        slow_weights: Array | None,
-        slow_value: Array | None,
-        ahead: Array | float,
-    ) -> tuple[Forecast, _Working]:
+    @property
+    def widening(self) -> float:
+        """The factor by which recent misses ask for wider intervals."""
+        return float(np.exp(self.scale.log_level))
+
+    def _forecast(self, advice: Advice, ahead: Array | float) -> tuple[Forecast, _Working]:
+        features, predictions, usable, slow_weights, slow_value = advice
         members, inputs, terms = self._standardise(features, predictions)
         weights = self.weights.predict(inputs, usable, slow_weights)
         taken = weights

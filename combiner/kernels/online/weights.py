@@ -1,5 +1,6 @@
 """Convex weights that follow who has lately been right, overall and near each row."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -48,12 +49,25 @@ class RecentWeights:
         return Weights(recent, mlpol, lasting, candidates, awake, errors[:, -1])
 
     def update(
-        self, given: Weights, inputs: Array, members: Array, usable: Array, y: Array, elapsed: float
+        self,
+        given: Weights,
+        inputs: Array,
+        members: Array,
+        usable: Array,
+        y: Array,
+        elapsed: float,
+        weigh: Callable[[Array], Array] = np.ones_like,
     ) -> None:
-        self.choice.update(np.einsum("rcm,rm->rc", given.candidates, members), given.awake, y)
-        self.mlpol.update(members, usable, y)
+        """`weigh` gives the row weights that stand for the loss at some predictions."""
+        recent, mlpol, lasting = (weigh(np.sum(each * members, axis=1)) for each in given[:3])
+        self.choice.update(
+            np.einsum("rcm,rm->rc", given.candidates, members), given.awake, y, recent
+        )
+        self.mlpol.update(members, usable, y, mlpol)
         residuals = y[:, None] - members
-        self.covariance = 0.5 ** (1 / MEMORY) * self.covariance + outer_products(residuals).sum(0)
+        self.covariance = 0.5 ** (1 / MEMORY) * self.covariance + lasting @ outer_products(
+            residuals
+        )
         self.constant = local_weights(self.covariance, self.constant)[0]
         # Relative errors make the trees look for who is best, and not for where all are bad.
         errors = np.abs(residuals) + 1e-9

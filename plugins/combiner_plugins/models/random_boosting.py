@@ -12,6 +12,8 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from combiner.kernels.growing import random_tree
 from combiner.kernels.trees import Tree, Trees, as_inputs, leaf_means
+from combiner.losses import Loss
+from combiner.objective import Objective
 from combiner.seeds import draw_seed
 from combiner.typing import Array
 
@@ -36,6 +38,8 @@ class RandomBoosting(RegressorMixin, BaseEstimator):
         Each tree draws its depth from 3 up to this.
     cuts : int, default=3
         Random thresholds tried for each feature. More is nearer to ordinary boosting.
+    loss : callable, optional
+        Gives each row's loss(y, prediction). By default, the squared error.
     random_state : int or RandomState, optional
     """
 
@@ -48,12 +52,14 @@ class RandomBoosting(RegressorMixin, BaseEstimator):
         max_trees: int = 1500,
         max_depth: int = 9,
         cuts: int = 3,
+        loss: Any = None,
         random_state: Any = None,
     ) -> None:
         self.learning_rate = learning_rate
         self.max_trees = max_trees
         self.max_depth = max_depth
         self.cuts = cuts
+        self.loss = loss
         self.random_state = random_state
 
     def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
@@ -69,7 +75,12 @@ class RandomBoosting(RegressorMixin, BaseEstimator):
             raise ValueError("sample_weight must be one weight a row, and not all zero.")
         X, y, weights = as_inputs(X[weights > 0]), y[weights > 0], weights[weights > 0]
         self.centre_, self.unit_ = np.average(y, weights=weights), y.std() or 1.0
-        data = X, (y - self.centre_) / self.unit_, weights / weights.mean()
+        objective = Objective(self._loss(y), y, self.unit_, weights / weights.mean())
+        if not objective.loss.is_squared:
+            starts = np.quantile(y, np.linspace(0.02, 0.98, 25))
+            totals = [objective.losses((y - start) / self.unit_).sum() for start in starts]
+            self.centre_ = starts[np.argmin(totals)]
+        data = X, (y - self.centre_) / self.unit_, objective
         random = np.random.default_rng(draw_seed(self.random_state))
         steps = self._stop_early(*data, random)
         if len(y) < REFIT_BELOW:
@@ -87,33 +98,46 @@ class RandomBoosting(RegressorMixin, BaseEstimator):
         """Predict for a finite float array, without the checks that cost more than a row does."""
         return np.asarray(self.centre_ + self.unit_ * self.trees_(X)[:, 0])
 
+    def _loss(self, y: Array) -> Loss:
+        if self.loss is None or isinstance(self.loss, Loss):
+            return self.loss or Loss()
+        if not callable(self.loss):
+            raise ValueError(f"loss must be a function of (y, prediction), not {self.loss!r}.")
+        return Loss(self.loss, "loss").limited_for(y)
+
     def _stop_early(
-        self, X: Array, y: Array, weights: Array, random: np.random.Generator
+        self, X: Array, y: Array, objective: Objective, random: np.random.Generator
     ) -> list[tuple[Tree, Array]]:
         """Boost on most of the rows, and return as many trees as suit the others."""
         held_out, rows = np.split(random.permutation(len(y)), [min(len(y) // 5, MAX_HELD_OUT)])
         # A fifth of a small table can favour no trees by chance, so some are always grown.
         fewest, least, best, steps = int(3 / self.learning_rate), np.inf, 0, []
-        boosting = self._boost(X, y, weights, np.sort(rows), random)
+        boosting = self._boost(X, y, objective, np.sort(rows), random)
+        judged = objective.take(held_out)
         for tree, values, residuals in islice(boosting, self.max_trees):
             steps.append((tree, values))
-            loss = weights[held_out] @ residuals[held_out, 0] ** 2
-            if loss < 0.9999 * least:
+            loss = judged.losses(residuals[held_out, 0]).sum()
+            if loss + 1e-4 * abs(loss) < least:
                 least, best = loss, len(steps)
             if len(steps) > 1.2 * best + fewest:
                 break
         return steps[: max(int(1.1 * best), fewest)]
 
     def _boost(
-        self, X: Array, y: Array, weights: Array, rows: Array, random: np.random.Generator
+        self, X: Array, y: Array, objective: Objective, rows: Array, random: np.random.Generator
     ) -> Iterator[tuple[Tree, Array, Array]]:
         """Yield each tree fitted on `rows`, its leaves' values, and the residuals of all rows."""
         columns, residuals = X.T.copy(), y[:, None].astype(np.float32)
         rows, shallowest = rows.astype(np.uint32), min(SHALLOWEST, self.max_depth)
+        targets, weights, is_squared = residuals, objective.row_weights, objective.loss.is_squared
         while True:
+            if not is_squared:  # The splits follow the slope, and each leaf takes a weighted mean.
+                emphasis = objective.emphasis(residuals[:, 0])
+                weights = objective.row_weights * emphasis
+                targets = residuals * emphasis[:, None].astype(np.float32)
             tree = random_tree(
                 columns,
-                residuals,
+                targets,
                 rows,
                 random,
                 min_leaf=3,

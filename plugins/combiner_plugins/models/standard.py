@@ -57,7 +57,7 @@ class SplitsInAnyUnits:
 
 
 class RidgeModel(TakesEncoding, Ridge):
-    pass
+    takes_sparse = True
 
 
 class KnnModel(TakesEncoding, KNeighborsRegressor):

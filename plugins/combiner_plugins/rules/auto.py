@@ -7,7 +7,6 @@ from sklearn.base import BaseEstimator
 
 from combiner import Reference, Rows
 from combiner.kernels.significance import shrinkage
-from combiner.kernels.simplex import convex_weights
 from combiner.scores import Scores
 from combiner.typing import Array
 from combiner_plugins.rules.gate import FeatureGate, Gate, ScoreGate
@@ -18,7 +17,7 @@ SMALLEST_SHARE = 0.03
 
 
 class Auto(BaseEstimator):
-    """A convex blend of candidate weights, fitted to the candidates' held-out errors.
+    """A convex blend of candidate weights, fitted to the candidates' held-out loss.
 
     It starts from the global weights, which stay where locality does not help. The candidates then
     join one by one. Each moves the blend toward the new best by 1 - threshold / t^2, where t is
@@ -53,16 +52,16 @@ class Auto(BaseEstimator):
         offers = [[reference.held_out_global_weights]]
         offers += [source.fit_weights(reference, scores) for source in self.sources_]
         candidates = np.array([weights for offer in offers for weights in offer])
-        errors = np.einsum("cij,ij->ic", candidates, reference.bounded_residuals)
+        errors = np.einsum("cij,ij->ic", candidates, reference.member_residuals)
         thresholds = [threshold for source in self.sources_ for threshold in source.thresholds]
 
         def choose(rows: Array) -> Array:
-            known, row_weights = errors[rows], reference.row_weights[rows]
+            known, objective = errors[rows], reference.objective.take(rows)
             shares = np.eye(len(candidates))[0]
             for count, threshold in enumerate(thresholds, start=2):
                 best = np.zeros(len(candidates))
-                best[:count] = convex_weights(known[:, :count], row_weights)
-                saved = row_weights * ((known @ shares) ** 2 - (known @ best) ** 2)
+                best[:count] = objective.best_blend(known[:, :count])
+                saved = objective.saved(known @ shares, known @ best)
                 shares += (best - shares) * shrinkage(saved, reference.groups[rows], threshold)
             shares[shares < SMALLEST_SHARE] = 0
             return np.asarray(shares / shares.sum())

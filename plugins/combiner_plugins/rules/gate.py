@@ -1,10 +1,13 @@
-"""Gates: weights as a softmax of a linear function, fitted to the blend's squared error."""
+"""Gates: weights as a softmax of a linear function, fitted to the blend's loss."""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
 from sklearn.base import BaseEstimator
 
 from combiner import Reference, Rows
+from combiner.objective import Objective
 from combiner.scores import Scores
 from combiner.typing import Array
 
@@ -31,12 +34,15 @@ class Gate(BaseEstimator):
         """Return the one candidate that a gate offers: the reference rows' held-out weights."""
         start, covariates = reference.global_weights, self.covariates(reference.rows, scores)
         self.base_ = _base(start)
-        residuals = reference.bounded_residuals.T * np.sqrt(reference.row_weights)
-        residuals = residuals / (np.sqrt(np.mean((start @ residuals) ** 2)) + 1e-9)
+        residuals, objective = reference.member_residuals.T, reference.objective
+        # The penalties are set against a mean loss of 1.
+        size = np.abs(objective.losses(start @ residuals)).mean() + 1e-18
+        objective = replace(objective, row_weights=objective.row_weights / size)
 
         def train(rows: Array, base: Array) -> Array:
             rows = rows[:: 1 + len(rows) // max(MAX_NUMBERS // len(start), 2000)]
-            return _train(covariates.take(rows, axis=2), residuals.take(rows, axis=1), base)
+            known = covariates.take(rows, axis=2), residuals.take(rows, axis=1)
+            return _train(*known, base, objective.take(rows))
 
         self.parameters_ = train(np.arange(len(reference)), self.base_)
         weights = np.empty_like(residuals)
@@ -83,12 +89,12 @@ def _gate(covariates: Array, parameters: Array, base: Array) -> Array:
     return np.asarray(weights / weights.sum(axis=0))
 
 
-def _train(covariates: Array, residuals: Array, base: Array) -> Array:
+def _train(covariates: Array, residuals: Array, base: Array, objective: Objective) -> Array:
     shape = (1 + len(residuals), 1 + covariates.shape[1])
     result = minimize(
         penalised_error,
         np.zeros(np.prod(shape)),
-        args=(covariates, residuals, base),
+        args=(covariates, residuals, base, objective),
         jac=True,
         method="L-BFGS-B",
         options={"maxiter": STEPS},
@@ -98,7 +104,7 @@ def _train(covariates: Array, residuals: Array, base: Array) -> Array:
 
 
 def penalised_error(
-    flat: Array, covariates: Array, residuals: Array, base: Array
+    flat: Array, covariates: Array, residuals: Array, base: Array, objective: Objective
 ) -> tuple[float, Array]:
     """Return the loss and its gradient. `flat` holds the shared row, then each member's own."""
     members, rows = residuals.shape
@@ -106,9 +112,10 @@ def penalised_error(
     penalties = np.append(SHARED_PENALTY, np.full(members, PENALTY))[:, None]
     weights = _gate(covariates, parameters[0] + parameters[1:], base)
     error = (weights * residuals).sum(axis=0)
-    push = 2 * error * weights * (residuals - error)
+    push = objective.slopes(error) * weights * (residuals - error)
     shared = len(covariates) == 1
     slopes = push @ covariates[0].T if shared else np.einsum("ji,jki->jk", push, covariates)
     own = np.column_stack([push.sum(axis=1), slopes])
     gradient = np.vstack([own.sum(axis=0), own]) + 2 * penalties * parameters
-    return (error @ error + np.sum(penalties * parameters**2)) / rows, gradient.ravel() / rows
+    loss = objective.losses(error).sum() + np.sum(penalties * parameters**2)
+    return loss / rows, gradient.ravel() / rows

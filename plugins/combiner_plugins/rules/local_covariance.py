@@ -4,9 +4,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from combiner import Reference, Rows
-from combiner.evidence import bounded
 from combiner.kernels.forest import forest_means
-from combiner.kernels.simplex import convex_weights, local_weights, outer_products
+from combiner.kernels.simplex import local_weights, outer_products
 from combiner.panel import kernel_inputs
 from combiner.scores import Scores
 from combiner.typing import Array
@@ -38,8 +37,11 @@ class LocalCovariance(BaseEstimator):
     def fit_weights(self, reference: Reference, scores: Scores) -> list[Array]:
         """Return the reference rows' held-out weights at each shrinkage."""
         panel, row_weights = scores.panel_predictions, reference.row_weights
-        residuals = bounded(scores.panel.standardise(reference.y)[:, None] - panel)
-        self.start_ = convex_weights(residuals, row_weights)
+        residuals = reference.tamed(scores.panel.standardise(reference.y)[:, None] - panel)
+        self.start_ = reference.objective.best_blend(residuals)
+        residuals = (
+            residuals * np.sqrt(reference.objective.emphasis(residuals @ self.start_))[:, None]
+        )
         products = outer_products(residuals)
         self.overall_, overall = reference.cross_fit(
             lambda rows: np.average(products[rows], axis=0, weights=row_weights[rows])

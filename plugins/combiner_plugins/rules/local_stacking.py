@@ -41,7 +41,9 @@ class LocalStacking(BaseEstimator):
         if not 0 <= self.shrinkage <= 1:
             raise ValueError(f"shrinkage must lie between 0 and 1, not {self.shrinkage!r}.")
         self.index_, self.start_ = reference.index(self.metric), reference.global_weights
-        self.residuals_, self.row_weights_ = reference.bounded_residuals, reference.row_weights
+        residuals, self.row_weights_ = reference.member_residuals, reference.row_weights
+        emphasis = reference.objective.emphasis(residuals @ self.start_)
+        self.residuals_ = residuals * np.sqrt(emphasis)[:, None]
         self.overall_ = (self.residuals_.T * self.row_weights_) @ self.residuals_ / len(reference)
         return self
 

@@ -10,6 +10,8 @@ from combiner.kernels.online.aggregation import EWA, MLpol
 from combiner.protocols import Scores
 from combiner.typing import Array
 
+LEAST_MISS = 1e-3  # of the target's spread; only the slope matters here, so it can be small
+
 
 class OnlineRule(BaseEstimator):
     """Learns the reference rows step by step. Rows without times are taken in their order."""
@@ -41,12 +43,14 @@ class OnlineRule(BaseEstimator):
             advice, y = reference.predictions[step] / self.unit_, reference.y[step] / self.unit_
             awake = np.ones(advice.shape, dtype=bool)
             weights[step] = self.aggregator_.weights(awake)
-            self.aggregator_.update(advice, awake, y)
+            blend = np.sum(weights[step] * reference.predictions[step], axis=1)
+            emphasis = reference.loss.weights(reference.y[step], blend, LEAST_MISS * self.unit_)
+            self.aggregator_.update(advice, awake, y, emphasis)
         return weights
 
 
 class PolynomialWeights(OnlineRule):
-    """MLpol (Gaillard, Stoltz and van Erven 2014) on the linearised squared loss."""
+    """MLpol (Gaillard, Stoltz and van Erven 2014) on the linearised loss."""
 
     def aggregator(self, members: int) -> MLpol:
         return MLpol(members)

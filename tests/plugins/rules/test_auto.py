@@ -7,6 +7,8 @@ from scipy.optimize import approx_fprime
 
 from combiner import Column
 from combiner.engine.crossfit import cross_fit
+from combiner.losses import Loss
+from combiner.objective import Objective
 from combiner.panel import Panel
 from combiner.scores import Scores
 from combiner_plugins.rules import gate
@@ -81,6 +83,7 @@ def test_the_gates_loss_and_gradient(shared):
             total += (odds @ residuals[:, row] / odds.sum()) ** 2
         return total / 40
 
-    value, gradient = gate.penalised_error(flat, covariates, residuals, base)
+    objective = Objective(Loss(), np.zeros(40), 1.0, np.ones(40))
+    value, gradient = gate.penalised_error(flat, covariates, residuals, base, objective)
     assert value == pytest.approx(literal(flat))
     assert_allclose(gradient, approx_fprime(flat, literal), atol=1e-5)

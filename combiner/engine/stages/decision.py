@@ -1,0 +1,128 @@
+"""The prediction that costs least under a loss other than the squared error."""
+
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr
+
+from combiner.engine.evidence import Evidence
+from combiner.engine.prediction import Decided, Prediction, Stage, weighted
+from combiner.engine.stages.weighting import as_shares
+from combiner.kernels.significance import shrinkage
+from combiner.losses import Loss
+from combiner.typing import Array
+
+# Some quantiles stand in for the distribution, each with the chance of the targets nearest to it.
+_NORMAL = np.linspace(-2.8, 2.8, 41)
+LEVELS = ndtr(_NORMAL)
+CHANCES = np.diff(ndtr((_NORMAL[1:] + _NORMAL[:-1]) / 2), prepend=0, append=1)
+# Of constant weights, the centre and the reading, before held-out rows say otherwise.
+PRIOR_SHARES = np.array([0.0, 0.5, 0.5])
+
+
+class Decision(Stage):
+    """Blends constant weights, the centre, and the best prediction read from the distribution.
+
+    It keeps the levels that it reads, so `conformalize` changes no prediction.
+
+    Parameters
+    ----------
+    threshold : float
+        The move from the prior shares is shrunk by 1 - threshold / t^2, as in `Correction`.
+    """
+
+    gives = "decision"
+    scores_: Array
+
+    def __init__(self, *, threshold: float = 0.5) -> None:
+        self.threshold = threshold
+
+    def is_needed(self, evidence: Evidence) -> bool:
+        return not evidence.reference.loss.is_squared
+
+    def fit_predict(self, evidence: Evidence, held_out: Prediction) -> Decided:
+        reference = evidence.reference
+        self.assume(reference.loss, reference.global_weights, held_out.distribution.ends)
+        quantiles = held_out.distribution.at(self.scores_)
+        candidates = self.candidates(held_out, quantiles, reference.held_out_global_weights)
+        errors = (reference.y[:, None] - candidates) / reference.scale
+
+        def share_out(rows: Array) -> Array:
+            objective = reference.objective.take(rows)
+            best = objective.best_blend(errors[rows])
+            saved = objective.saved(errors[rows] @ PRIOR_SHARES, errors[rows] @ best)
+            support = shrinkage(saved, reference.groups[rows], self.threshold)
+            return np.asarray(PRIOR_SHARES + (best - PRIOR_SHARES) * support)
+
+        self.shares_, shares = reference.cross_fit(share_out)
+        return self._decided(held_out, quantiles, candidates, shares)
+
+    def assume(
+        self, loss: Loss, constant: Array, ends: Array, shares: Array = PRIOR_SHARES
+    ) -> Self:
+        """Take the constant weights, the calibration's ends and the shares as given."""
+        self.loss_, self.global_weights_, self.shares_ = loss, constant, shares
+        self.scores_ = np.quantile(ends[1:-1], LEVELS) if len(ends) > 2 else LEVELS
+        self.chances_ = CHANCES
+        return self
+
+    def predict(self, prediction: Prediction) -> Decided:
+        quantiles = prediction.distribution.at(self.scores_)
+        candidates = self.candidates(prediction, quantiles, self.global_weights_)
+        # Only the reading knows what a surprise has added to the spread.
+        usual = prediction.spread.usual_share[:, None]
+        shares = usual * self.shares_ + (1 - usual) * [0, 0, 1]
+        return self._decided(prediction, quantiles, candidates, shares)
+
+    def candidates(self, prediction: Prediction, quantiles: Array, constant: Array) -> Array:
+        weights = as_shares(constant, prediction.usable, self.global_weights_)
+        blend = weighted(weights, prediction.rows.predictions)
+        values = np.column_stack(
+            [blend, prediction.centre, least_loss(self.loss_, quantiles, self.chances_)]
+        )
+        return prediction.confined(values)
+
+    def _decided(
+        self, prediction: Prediction, quantiles: Array, candidates: Array, shares: Array
+    ) -> Decided:
+        value, expected = (
+            prediction.confined((candidates * shares).sum(axis=1)),
+            prediction.spread.expected,
+        )
+        there, at_centre = (
+            np.abs(quantiles - point[:, None]) @ self.chances_ + 0.01 * expected
+            for point in (value, prediction.centre)
+        )
+        return Decided(value, expected * there / at_centre, candidates)
+
+
+def least_loss(loss: Loss, quantiles: Array, chances: Array) -> Array:
+    """Return the prediction with the least mean loss over each row's ascending quantiles.
+
+    Bisection finds where the slope turns, first among the quantiles and then, where those lie far
+    apart, between them. A secant gives the place.
+    """
+    targets, rows = loss.admitted(quantiles), np.arange(len(quantiles))
+    size = np.abs(targets - targets[:, [len(chances) // 2]]) @ chances
+    step = 1e-6 * size + 1e-13 * np.abs(targets[:, -1]) + 1e-300
+
+    def slope(start: Array, sign: int, among: Array | slice = slice(None)) -> Array:
+        here, there = (
+            loss(targets[among], p[:, None]) for p in (start, start + sign * step[among])
+        )
+        with np.errstate(invalid="ignore"):  # A quantile may be a target that the loss refuses.
+            change = np.where(np.isfinite(here + there), there - here, 0)
+        return np.asarray(sign * change @ chances)
+
+    low, high = np.zeros(len(rows), dtype=int), np.full(len(rows), len(chances) - 1)
+    for _ in range(len(chances).bit_length()):
+        middle = (low + high + 1) // 2
+        falls = slope(targets[rows, middle], 1) < 0
+        low, high = np.where(falls, middle, low), np.where(falls, high, middle)
+    left, right = targets[rows, low], targets[rows, high]
+    while len(wide := np.flatnonzero(right - left > size / 4 + step)):
+        middle = (left[wide] + right[wide]) / 2
+        falls = slope(middle, 1, wide) < 0
+        left[wide[falls]], right[wide[~falls]] = middle[falls], middle[~falls]
+    falling, rising = -slope(left, 1).clip(max=0), slope(right, -1).clip(min=0)
+    return np.asarray(left + (right - left) * falling / (falling + rising + 1e-300))

@@ -1,0 +1,72 @@
+"""The shape of each row's error: skewed, lumpy, or with values that are hit exactly."""
+
+import numpy as np
+
+from combiner.engine.evidence import Evidence
+from combiner.engine.prediction import Prediction, Stage
+from combiner.engine.shape import KNOT_LEVELS, Shape, find_atoms, typical_knots
+from combiner.engine.spread import Spread
+from combiner.kernels.quantile_forest import Neighbourhood, QuantileForest
+from combiner.panel import kernel_inputs
+from combiner.typing import Array
+
+
+class LocalShape(Stage):
+    """Averages two sets of quantiles of the residual.
+
+    One is the shape of all rows, stretched by the row's own spread. The other is that of its
+    neighbours in a quantile forest, which also give the chance of each point mass.
+
+    Parameters
+    ----------
+    forest_share : float
+    half_trusted : float
+        With this share of its neighbours off the point masses, a row takes half of that.
+    """
+
+    gives = "shape"
+
+    def __init__(self, *, forest_share: float = 0.45, half_trusted: float = 0.05) -> None:
+        self.forest_share = forest_share
+        self.half_trusted = half_trusted
+
+    def fit_predict(self, evidence: Evidence, held_out: Prediction) -> Shape:
+        reference, spread = evidence.reference, held_out.spread
+        self.atoms_ = find_atoms(reference.y, held_out.support.step)
+        at_atom, residuals = reference.y[:, None] == self.atoms_, reference.y - held_out.centre
+        weights = reference.row_weights * ~at_atom.any(axis=1)
+
+        standardised = spread.standardised(residuals)
+
+        def pooled(rows: Array) -> Array:
+            rows = rows[weights[rows] > 0]
+            return typical_knots(standardised[rows], weights[rows])
+
+        self.knots_, knots = reference.cross_fit(pooled)
+        # Square roots keep a few large errors from deciding the splits.
+        root = np.sqrt(np.abs(residuals) / (np.abs(residuals).mean() or 1.0))
+        targets = np.column_stack([np.sign(residuals) * root, 2.0 * at_atom])
+        self.forest_ = QuantileForest()
+        near = self.forest_.fit_predict(
+            reference, _inputs(held_out), targets, residuals, at_atom, KNOT_LEVELS
+        )
+        return self._shape(spread, knots, near)
+
+    def predict(self, prediction: Prediction) -> Shape:
+        near = self.forest_.predict(_inputs(prediction), KNOT_LEVELS)
+        return self._shape(prediction.spread, self.knots_, near)
+
+    def _shape(self, spread: Spread, knots: Array, near: Neighbourhood) -> Shape:
+        rest, growth = near.shares[:, :1], np.reshape(spread.growth, (-1, 1))
+        local = self.forest_share * rest / (rest + self.half_trusted)
+        # Far from the training rows the neighbours say little, and the spread says how far it is.
+        local, chances = local / growth, near.shares[:, 1:] / growth
+        return Shape.with_masses(
+            (1 - local) * spread.scaled(knots) + local * near.quantiles, self.atoms_, chances
+        )
+
+
+def _inputs(prediction: Prediction) -> Array:
+    scores = prediction.scores
+    centre = scores.panel.standardise(prediction.centre)
+    return kernel_inputs(prediction.rows, scores.panel_predictions, centre)
