@@ -1,6 +1,7 @@
 """scikit-learn's models, with settings that suit the shared encoding and a target in any units."""
 
 from functools import partial
+from math import ceil
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,8 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
+from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils.validation import has_fit_parameter
 
 from combiner.typing import Array
 
@@ -77,7 +80,13 @@ class TreeModel(TakesEncoding, SplitsInAnyUnits, DecisionTreeRegressor):
 
 
 class ForestModel(TakesEncoding, SplitsInAnyUnits, ExtraTreesRegressor):
-    pass
+    def _make_estimator(self, *args: Any, **kwargs: Any) -> Any:
+        # scikit-learn rounds a share down, and with one feature to try, a split is blind to y.
+        grown = super()._make_estimator(*args, **kwargs)
+        if isinstance(self.max_features, float | np.floating):
+            wanted = round(self.max_features * self.n_features_in_, 6)  # 0.28 * 25 exceeds 7
+            grown.max_features = max(ceil(wanted), 1)
+        return grown
 
 
 class BoostingModel(TakesEncoding, HistGradientBoostingRegressor):
@@ -85,7 +94,15 @@ class BoostingModel(TakesEncoding, HistGradientBoostingRegressor):
 
 
 class MlpModel(TakesEncoding, StandardisesTarget, MLPRegressor):
-    pass
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if sample_weight is None or has_fit_parameter(MLPRegressor, "sample_weight"):
+            return super().fit(X, y, sample_weight)
+        # Before scikit-learn 1.7 it takes no weights, so rows are repeated in proportion to them.
+        # Rounding at random keeps the light rows' share.
+        copies = np.asarray(sample_weight) / np.mean(sample_weight)
+        copies += check_random_state(self.random_state).uniform(size=len(copies))
+        rows = np.repeat(np.arange(len(copies)), copies.astype(int))
+        return super().fit(_safe_indexing(X, rows), np.asarray(y)[rows])
 
 
 ridge = RidgeModel
