@@ -340,6 +340,18 @@ def test_refusals_name_their_cause(read, cause):
         read(REFUSED[cause])
 
 
+def test_the_advice_on_two_tables_leads_to_one(read):
+    rows = [f"{row},{row}.5" for row in range(100)]
+    lines = ["North,", "a,b", *rows, ",", "South,", "a,b", "100,14.6 9"]
+    with pytest.raises(ValueError, match=r"Row 105 repeats.*delete that row and any title"):
+        read("\n".join(lines))
+    del lines[103:105]
+    with pytest.raises(ValueError, match=r"'14\.6 9' in row 104 of column 'b'.*Correct"):
+        read("\n".join(lines))
+    table = read("\n".join(lines).replace("14.6 9", "100.5"))
+    assert table.to_dict("list") == {"a": list(range(101)), "b": list(np.arange(101) + 0.5)}
+
+
 @pytest.mark.parametrize("block", [1, 9, 30])
 def test_blocks_may_end_anywhere(tmp_path, monkeypatch, block):
     monkeypatch.setattr(delimited, "_block_size", lambda width: block)

@@ -1,7 +1,9 @@
+import io
 import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
@@ -127,6 +129,15 @@ def test_named_boosters_take_parameters_and_any_target(library, simulated):
     np.testing.assert_allclose(clone(model).fit(X, 0 * y + 7).predict(X), 7)
     stumps = clone(model).set_params(max_depth=1, n_estimators=1).fit(X, y)
     assert len(np.unique(stumps.predict(X))) == 2
+
+
+@pytest.mark.extras
+def test_lightgbm_trained_on_categories_predicts_from_a_csv(simulated, alone):
+    X, y, fresh, _ = simulated
+    member = regressor("lightgbm", random_state=0, min_data_per_group=5, verbose=-1)
+    expected = clone(member).fit(X.astype(CATEGORIES), y).predict(fresh.astype(CATEGORIES))
+    as_read = pd.read_csv(io.StringIO(fresh.to_csv(index=False)))
+    np.testing.assert_allclose(alone(member, X.astype(CATEGORIES), y).predict(as_read), expected)
 
 
 @pytest.mark.extras
