@@ -5,7 +5,7 @@ a plugin that lacks it. Nothing else in the package looks for one.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from math import inf
 from typing import Any, Self, TypeAlias
 
@@ -17,7 +17,12 @@ class Abilities:
     @classmethod
     def of(cls, plugin: Any) -> Self:
         """Read what the plugin offers."""
-        return cls(**{each.name: getattr(plugin, each.name, each.default) for each in fields(cls)})
+        return cls(
+            **{
+                each.name: getattr(plugin, each.name, each.default)
+                for each in cls.__dataclass_fields__.values()
+            }
+        )
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,11 @@ class ModelAbilities(Abilities):
     uses_library : str or None
         A package that it imports only when it runs, which a model file then lists.
     predict_unchecked(X)
-        As `predict`, for a finite float array of the right width, without checking that.
+        As `predict`, for a finite float array of the right width, without checking that. It
+        must not write into X.
+    settled()
+        After `fit`, returns an unfitted copy that skips its search for a setting or two, such as
+        its size. The default pool then searches on the first fold alone.
     """
 
     takes_encoding: bool = False
@@ -46,6 +55,7 @@ class ModelAbilities(Abilities):
     row_limit: float = inf
     uses_library: str | None = None
     predict_unchecked: Method = None
+    settled: Method = None
 
 
 @dataclass(frozen=True)

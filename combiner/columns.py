@@ -7,9 +7,10 @@ import pandas as pd
 from pandas.api import types
 
 from combiner.text import GAP
-from combiner.typing import Array
+from combiner.typing import Array, Table
 
 FEW_LEVELS = 10
+FEW_ROWS = 32  # Up to so many, Python reads the cells sooner than pandas has begun.
 # Text is taken for numbers if this share of its distinct cells are numbers or gaps.
 MOSTLY = 0.95
 _NUMBERS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
@@ -114,9 +115,30 @@ def as_labels(column: pd.Series) -> tuple[Array, list[str]]:
     return np.array(merged, dtype=int)[codes], list(labels)
 
 
-def level_codes(column: pd.Series, levels: list[str]) -> Array:
+def as_cells(X: Any) -> Table:
+    """Return a table of a few rows as an array of its cells, and a longer one as a DataFrame."""
+    table = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
+    return table.to_numpy(dtype=object) if len(table) <= FEW_ROWS else table
+
+
+def column_at(X: Table, position: int) -> pd.Series | Array:
+    return X.iloc[:, position] if isinstance(X, pd.DataFrame) else X[:, position]
+
+
+def plain_numbers(cells: Array) -> Array | None:
+    """Return an array's cells as floats, unless any is infinite or needs more than a cast."""
+    if cells.dtype.kind not in "biuf" and not {*map(type, cells.flat)} <= {bool, float, int}:
+        return None
+    numbers = cells.astype(float, copy=False)
+    return None if np.isinf(numbers).any() else numbers
+
+
+def level_codes(column: pd.Series | Array, levels: list[str]) -> Array:
     """Return each row's position among the levels, or -1."""
-    codes, labels = as_labels(column)
+    if len(column) <= FEW_ROWS:
+        texts = map(label, column.tolist())
+        return np.array([levels.index(text) if text in levels else -1 for text in texts], dtype=int)
+    codes, labels = as_labels(pd.Series(column))
     positions = {level: position for position, level in enumerate(levels)}
     return np.asarray(np.array([positions.get(text, -1) for text in labels], dtype=int)[codes])
 

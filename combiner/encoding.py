@@ -10,9 +10,11 @@ from combiner.columns import (
     as_dates,
     as_labels,
     as_numbers,
+    column_at,
     column_kind,
     is_text,
     level_codes,
+    plain_numbers,
 )
 from combiner.typing import Array, Table
 
@@ -69,7 +71,7 @@ class Encoding:
         ]
         categories = self._categories(X)
         most = int(np.clip(MAX_INDICATORS // max(len(categories), 1), 2, MAX_LEVELS))
-        self.levels_ = [_commonest(*as_labels(column), most) for column in categories]
+        self.levels_ = [_commonest(*as_labels(pd.Series(column)), most) for column in categories]
         return self
 
     def transform(self, X: Table) -> Array:
@@ -136,9 +138,12 @@ class Encoding:
 
     def numbers(self, X: Table) -> Array:
         """Return the columns of numbers and dates as floats, with NaN for gaps."""
-        if self.all_numbers_ and isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
-            numbers = X.astype(float, copy=False)
-        else:
+        numbers = None
+        if isinstance(X, np.ndarray) and "date" not in self.kinds_:
+            numbers = plain_numbers(
+                X if self.all_numbers_ else X[:, np.not_equal(self.kinds_, "category")]
+            )
+        if numbers is None:
             columns = [
                 # A column that was empty at fit has no type to break.
                 np.full(len(X), np.nan)
@@ -155,11 +160,10 @@ class Encoding:
             raise ValueError(f"Column {name!r} holds infinity. Write NaN for a missing value.")
         return numbers
 
-    def _categories(self, X: Table) -> list[pd.Series]:
+    def _categories(self, X: Table) -> list[pd.Series | Array]:
         if self.all_numbers_:
             return []
-        table = pd.DataFrame(X)
-        return [table.iloc[:, j] for j, kind in enumerate(self.kinds_) if kind == "category"]
+        return [column_at(X, j) for j, kind in enumerate(self.kinds_) if kind == "category"]
 
 
 def _commonest(codes: Array, labels: list[str], most: int) -> list[str]:

@@ -47,6 +47,8 @@ class Reference(Sample):
         Each row's time as a number, if the rows have times.
     loss : Loss
         What the user is judged by. `objective` applies it to these rows.
+    stopped : tuple of str
+        The classes of the default pool's models that were tried and left out.
     seed, n_jobs, verbose
         The user's settings, for plugins that draw, work in parallel or show progress.
     """
@@ -59,6 +61,7 @@ class Reference(Sample):
     parts: Array
     times: Array | None = None
     loss: Loss = Loss()
+    stopped: tuple[str, ...] = ()
     seed: int = 0
     n_jobs: int | None = None
     verbose: bool = False

@@ -129,6 +129,11 @@ class Member:
         """Return a new member, fitted on a copy of the sample, which a model may write into."""
         return self.refit(self.view(sample).copy(), sample.y.copy(), sample.sample_weight)
 
+    def predict_rows(self, rows: Rows) -> Array:
+        """Predict rows that the engine has prepared. Their encoding needs no second check."""
+        unchecked = self.takes_encoding and ModelAbilities.of(self.model).predict_unchecked
+        return unchecked(rows.features) if unchecked else self.checked_predict(self.view(rows))
+
     def checked_predict(self, X: Table) -> Array:
         """Predict, and return floats of shape (rows,) or an error that names the member."""
         try:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from joblib.parallel import get_active_backend
 from rich.console import Console
 from rich.markup import escape
 from rich.progress import track
@@ -24,7 +25,8 @@ def run_jobs(
     `progress` labels a bar on standard error, which is drawn only on a terminal or in a notebook.
     """
     jobs = (delayed(function)(*job) for job in arguments)
-    results = Parallel(n_jobs=n_jobs, return_as="generator")(jobs)
+    streams = get_active_backend()[0].supports_return_generator
+    results = Parallel(n_jobs=n_jobs, return_as="generator" if streams else "list")(jobs)
     if progress:
         console = Console(stderr=True)
         if console.is_terminal or console.is_jupyter:

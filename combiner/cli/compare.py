@@ -27,12 +27,15 @@ SHOWN = {
         "rmse",
         "gain",
         "range",
+        "gain_of_weights",
+        "gain_of_correction",
         "rank",
         "coverage",
         "width",
         "error_correlation",
         "seconds",
     ],
+    "addition": ["loss", "rmse", "gain", "range", "coverage", "width"],
     "oracle": ["loss", "rmse", "gain", "range"],
     "member": ["loss", "rmse", "gain", "range"],
     "reliability": ["loss", "rmse", "gain", "range", "error_correlation", "seconds"],
@@ -54,6 +57,18 @@ SHOWN = {
     metavar="STEPS",
     help="With --time, how many steps late the targets arrive; 0 by default.",
 )
+@click.option(
+    "--add-models",
+    multiple=True,
+    metavar="MODEL,...",
+    help="Test whether adding each of these models to the pool helps.",
+)
+@click.option(
+    "--add-reliability",
+    multiple=True,
+    metavar="NAME,...",
+    help="Test whether adding each of these reliability estimators helps.",
+)
 @confidence_option
 @training_options
 @reading_options
@@ -66,6 +81,8 @@ def compare(
     report: str | None,
     splits: int,
     delay: int,
+    add_models: tuple[str, ...],
+    add_reliability: tuple[str, ...],
     confidence: float,
     training: TrainingOptions,
     reading: ReadingOptions,
@@ -84,12 +101,14 @@ def compare(
     if "-" in (output, report):
         raise ValueError("The summary goes to standard output. Name a file after -o and --report.")
     table_format(output or "")
-    members = [*split_specs(training.models), *training.predictions]
+    members = [*split_specs([*training.models, *add_models]), *training.predictions]
     check_outputs([output, report], [table, *plugin, *members])
     check_report_output(report)
     settings = combiner_settings(replace(training, rule=None))
     del settings["rule"]
     settings["rules"] = build_specs("rule", [training.rule or ""]) or None
+    settings["add_models"] = build_specs("model", add_models)
+    settings["add_reliability"] = build_specs("reliability", add_reliability)
     rows = _rows(table, target, scenario, reading, training)
 
     with cluster(training.scheduler):

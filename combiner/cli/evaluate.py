@@ -42,7 +42,7 @@ def evaluate(
     columns that have shifted since `fit`.
     """
     from combiner.cli.reading import labelled_rows, open_model
-    from combiner.simulation.statistics import say_evaluation
+    from combiner.simulation.verdicts import say_evaluation
 
     check_outputs([report], [model, table, *plugin])
     check_report_output(report)

@@ -48,7 +48,8 @@ def fit(
     from combiner.cli.reading import labelled_rows
     from combiner.cli.specs import split_specs
     from combiner.cli.training import cluster, combiner_settings, load_problem
-    from combiner.simulation.statistics import say_verdict
+    from combiner.simulation.verdicts import say_regions, say_verdict
+    from combiner.text import visible
 
     if output == "-":
         raise ValueError("A model cannot go to standard output. Name a file after -o.")
@@ -74,5 +75,8 @@ def fit(
 
         write_report(model, report, target=str(problem.format.target))
         note(f"Wrote {report}.")
-    print_board(model.leaderboard(), "held-out RMSE")
+    print_board(board := model.leaderboard(), "held-out RMSE")
+    if len(model.pool_.members) > 1:
+        for sentence in say_regions(model.regions(), board.attrs["measure"]):
+            click.echo(visible(sentence))
     click.echo(say_verdict(model))

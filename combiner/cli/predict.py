@@ -19,7 +19,7 @@ from combiner.cli.options import (
     trust_option,
 )
 from combiner.cli.paths import check_outputs
-from combiner.cli.terminal import note
+from combiner.cli.terminal import loading, note
 from combiner.io.tables.options import ReadingOptions
 
 
@@ -70,17 +70,18 @@ def predict(
     MODEL is a file from `combiner fit`. TABLE has the same columns, in any order and any of
     the formats that `fit` reads.
     """
-    from combiner.cli.prediction_files import Join
-    from combiner.cli.reading import open_model, opened, table_name
-    from combiner.cli.results import results
-    from combiner.engine.surprises.notes import one_warning
-    from combiner.io.tables.names import find_listed
-    from combiner.io.writer import check_length, table_format, write_table
+    with loading():
+        from combiner.cli.prediction_files import Join
+        from combiner.cli.reading import open_model, opened, table_name
+        from combiner.cli.results import results
+        from combiner.engine.surprises.notes import one_warning
+        from combiner.io.tables.names import find_listed
+        from combiner.io.writer import check_length, table_format, write_table
 
-    output = None if output == "-" else output
-    extension = table_format(output or "")
-    check_outputs([output], [model, table, *plugin, *predictions])
-    fitted, known, _ = open_model(model, trust)
+        output = None if output == "-" else output
+        extension = table_format(output or "")
+        check_outputs([output], [model, table, *plugin, *predictions])
+        fitted, known, _ = open_model(model, trust)
     with opened(table, reading, known) as reader:
         join = Join(fitted, known, reader, predictions, key, reading)
         matched = known.without(join.files).match(reader)

@@ -1,5 +1,6 @@
 """What the commands say: notes and errors of one line, and tables, all as plain text."""
 
+import gc
 import io
 import signal
 import sys
@@ -94,6 +95,17 @@ def one_line_messages() -> Iterator[None]:
 def _one_line(text: str) -> str:
     line = visible(" ".join(part.strip() for part in text.replace("\t", " ").split("\n")))
     return line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 3] + "..."
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """Pause the garbage collector, which would spend a sixth of the start on objects that stay."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def print_board(board: Any, rmse_heading: str) -> None:

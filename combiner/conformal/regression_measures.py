@@ -72,7 +72,7 @@ class ScaledMeasure(BaseEstimator):
         sample = Sample(X=inputs(), features=schema.features(cells), y=y)
         members = with_suitable_inputs(members, schema, sample)
         if members[0].trainable:
-            trained = train(members, sample, [], optional=False, n_jobs=1, verbose=False)
+            trained = train(members, sample, [], default_pool_loss=None, n_jobs=1, verbose=False)
             members = [result.final for result in trained.values()]
         self.pool_ = Pool(schema, members)
         return sample

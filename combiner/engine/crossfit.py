@@ -45,7 +45,7 @@ def cross_fit(
         [member for member in members if member.trainable],
         sample,
         folds,
-        optional=estimators is None,
+        default_pool_loss=design.loss if estimators is None else None,
         n_jobs=n_jobs,
         verbose=verbose,
     )
@@ -87,6 +87,7 @@ def cross_fit(
         parts=_parts(fold_of_row, vouching, seed),
         times=None if design.times is None else design.times[held_out],
         loss=design.loss,
+        stopped=tuple(type(m.model).__name__ for m in members if m.name not in trained),
         seed=seed,
         n_jobs=n_jobs,
         verbose=verbose,

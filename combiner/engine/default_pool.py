@@ -16,7 +16,7 @@ from combiner.registry import make_model
 from combiner.typing import Array, Table
 
 # At each size, members that need more rows come in, and those whose cost grows fastest go out.
-TINY, SMALL, MEDIUM, LARGE = 1_000, 5_000, 20_000, 200_000
+SMALL, MEDIUM, LARGE = 5_000, 20_000, 200_000
 SKEWED = 0.7
 MAX_TERMS = 200_000
 
@@ -28,11 +28,13 @@ def default_pool(
     rows = len(y)
     pool = {
         "ridge": make_model("ridge"),
-        "forest": make_model(
+        "forest": make_model("extra_trees")
+        if rows <= SMALL
+        else make_model(
             "forest",
             n_estimators=60,
             max_features=0.5,
-            min_samples_leaf=1 if rows <= SMALL else 3,
+            min_samples_leaf=3,
             **({"bootstrap": True, "max_samples": MEDIUM / rows} if rows > MEDIUM else {}),
         ),
         "rbf": make_model("rbf"),
@@ -41,13 +43,13 @@ def default_pool(
         pool["knn"] = make_model("knn", n_neighbors=min(7, fewest_rows))
         pool["svr"] = make_model("svr")
     if rows <= MEDIUM:
-        pool["smooth_boosting"] = make_model("random_boosting", learning_rate=0.03, max_trees=2500)
+        pool["smooth_boosting"] = make_model("random_boosting", learning_rate=0.05, max_trees=1200)
         pool["shallow_boosting"] = make_model("random_boosting", cuts=12, max_depth=5)
     if rows > MEDIUM:
         pool["boosting"] = make_model(
             "boosting", max_iter=600, max_leaf_nodes=127, min_samples_leaf=20, early_stopping=True
         )
-    elif rows > TINY:
+    elif rows > SMALL:
         pool["boosting"] = make_model(
             "boosting", max_iter=300, learning_rate=0.06, max_features=0.7
         )

@@ -24,6 +24,8 @@ from combiner.typing import Array, Table
 
 # More held-out rows than this change the stages little, and would only cost time and memory.
 MAX_REFERENCE_ROWS = 50_000
+# On so few rows the deal of the folds moves the weights, so the default pool takes several deals.
+REPEATED_ROWS, REPEATS = range(100, 1000), 3
 
 
 @dataclass
@@ -108,6 +110,11 @@ def make_design(
         groups = copies if ours_to_deal else None
     asked = asked or folding.make_folds(cv, X, y, groups, seed)
     folds = _capped(folding.coarsened(asked), seed) if times is None else _latest(asked, times)
+    if estimators is None and ours_to_deal and times is None and len(y) in REPEATED_ROWS:
+        for repeat in range(1, REPEATS):
+            folds += folding.coarsened(
+                folding.make_folds(cv, X, y, groups, (seed + repeat) % 2**31)
+            )
     if has_columns and len(folds) < len(asked):
         warnings.warn(
             f"Columns made with more than {folding.MAX_FOLDS} folds give their rows' targets away, "

@@ -5,11 +5,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from combiner.engine.shape import Shape
 from combiner.engine.support import Support
 from combiner.kernels.ranks import conformal_rank, rows_needed, warn_too_few
 from combiner.typing import Array
+
+
+def level_grid(count: int, reach: float) -> tuple[Array, Array]:
+    """Return levels that stand in for a distribution, and the chance of lying nearest to each."""
+    normal = np.linspace(-reach, reach, count)
+    return ndtr(normal), np.diff(ndtr((normal[1:] + normal[:-1]) / 2), prepend=0, append=1)
+
+
+_LEVELS, _CHANCES = level_grid(16, 2.6)
 
 
 @dataclass
@@ -69,6 +79,11 @@ class Distribution:
         # Fixed draws would tie a row's draw to its position, and so break the guarantee.
         seed = np.unique(y, return_inverse=True)[1][:100]
         return np.asarray(low + np.random.default_rng(seed).random(len(y)) * (high - low))
+
+    def mean_distances(self, points: list[Array]) -> Array:
+        """Return the target's mean distance from each array of points, by the shape alone."""
+        targets = self.at(_LEVELS)
+        return np.array([np.abs(targets - point[:, None]) @ _CHANCES for point in points])
 
     def at(self, scores: Array, outward: Any = 0) -> Array:
         """Return the targets that have these scores, of shape (rows, scores)."""

@@ -297,13 +297,27 @@ class Combiner(RegressorMixin, MemberParameters):
         """Return the held-out error of each member, of global weights and of the combination.
 
         `gain` is the share of global weights' RMSE that a line saves. Under any other loss, it is
-        the share of their mean loss, which the column `loss` holds. On the combination's line,
-        `p_value` tests for a gain above 0.5% + 0.3 * folds / rows, which noise does not explain,
-        and `locality_helped` says that it is under 0.05. Where a column names subjects whose new
-        levels are much harder to predict, `attrs["rmse_on_new_levels"]` estimates their RMSE.
+        the share of their mean loss, which the column `loss` holds.
+
+        The combination's gain divides into `gain_of_weights` and `gain_of_correction`. Its
+        `p_value` tests for a gain above 0.5% + 0.3 * folds / rows, which noise does not explain.
+        `locality_helped` says that this is under 0.05, and that the weights alone pass the same
+        test. Where a column names subjects whose new levels are much harder to predict,
+        `attrs["rmse_on_new_levels"]` estimates their RMSE.
         """
         check_is_fitted(self)
         return summaries.leaderboard(self.pool_, self.chain_)
+
+    def regions(self) -> pd.DataFrame:
+        """Return up to six conditions on the columns, each with the member that leads there.
+
+        The columns are `where`, `member`, the number of held-out `rows`, the member's mean `weight`
+        and its `error`, and the `next_best` member with its `next_error`. Half of the rows find the
+        regions. The others must confirm them, and give the errors, which are RMSEs or else mean
+        losses. Where one member is best everywhere, or none is anywhere, there is no line.
+        """
+        check_is_fitted(self)
+        return summaries.regions(self.pool_, self.chain_)
 
     def reliability_ranking(self) -> pd.DataFrame:
         """Return how well each estimator ranked each member's held-out absolute errors.

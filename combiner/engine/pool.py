@@ -100,7 +100,7 @@ class Pool:
 
     def _predict(self, member: Member, rows: Rows) -> Array:
         try:
-            return member.checked_predict(member.view(rows))
+            return member.predict_rows(rows)
         except ValueError:
             if member.takes_encoding or self.schema.reduction or not pd.isna(rows.X).any(axis=None):
                 raise

@@ -48,10 +48,9 @@ class Stage(BaseEstimator):
 
 @dataclass
 class Decided:
-    """The prediction under a loss, its expected absolute error, and the candidates it blends."""
+    """The prediction under a loss, and the candidates that it blends."""
 
     value: Array
-    expected_error: Array
     candidates: Array
 
 
@@ -136,10 +135,16 @@ class Prediction:
         """What `predict` returns."""
         return self.decision.value if self.decision else self.centre
 
-    @property
+    @cached_property
     def expected_error(self) -> Array:
         """What `predict_error` returns."""
-        return self.decision.expected_error if self.decision else self.spread.expected
+        expected = self.spread.expected
+        if "shape" not in self.stages:
+            return expected
+        # The spread ranks rows a little better, and the shape knows of point masses and steps.
+        points = [self.centre, self.value] if self.decision else [self.centre]
+        misses = self.distribution.mean_distances(points) + 1e-3 * expected
+        return np.asarray(np.sqrt(expected * misses[0]) * misses[-1] / misses[0])
 
     def _part(self, name: str) -> Any:
         return self.stages[name].predict(self)

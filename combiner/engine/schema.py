@@ -10,7 +10,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from combiner.columns import as_dates, as_labels, as_numbers, column_kind, is_text, label
+from combiner.columns import (
+    FEW_ROWS,
+    as_dates,
+    as_labels,
+    as_numbers,
+    column_kind,
+    is_text,
+    label,
+    plain_numbers,
+)
 from combiner.encoding import Encoding
 from combiner.engine.reduction import Reduction, needs_reduction
 from combiner.members import Column, Member
@@ -121,11 +130,11 @@ class Schema:
         if self.reduction:
             return Reading(lambda: X, self.reduction.transform(X).to_numpy(), {}, None)
         times = None if self.time is None else read_times(X, *self.time)
-        numbers = _plain_numbers(X) if self.encoding.all_numbers_ else None
+        numbers = self._plainly(X)
         if numbers is not None:
             # The table itself is restored only if something asks for it.
             return Reading(
-                lambda: take_columns(self.restore(X), self.inputs),
+                lambda: take_columns(X if self._is_as_fitted(X) else self.restore(X), self.inputs),
                 np.asarray(take_columns(numbers, self.encoded)),
                 {name: numbers[:, position] for name, position in self.given.items()},
                 times,
@@ -138,6 +147,34 @@ class Schema:
             {name: as_numbers(table.iloc[:, position]) for name, position in self.given.items()},
             times,
         )
+
+    def _plainly(self, X: Table) -> Array | None:
+        """Convert plain numbers and known levels in one step, which is most of a small call."""
+        if self.encoding.all_numbers_:
+            values = X.to_numpy() if isinstance(X, pd.DataFrame) else X
+            return plain_numbers(values) if len(X) <= FEW_ROWS or values.dtype != object else None
+        if len(X) > FEW_ROWS or "date" in self.encoding.kinds_:
+            return None
+        cells = (
+            X.to_numpy(dtype=object, copy=True) if isinstance(X, pd.DataFrame) else X.astype(object)
+        )
+        cells[:, self._unread] = 0
+        for position, (known, _) in self._spellings.items():
+            cells[:, position] = [known.get(label(cell)) for cell in cells[:, position]]
+        return plain_numbers(cells)
+
+    def _is_as_fitted(self, X: Table) -> bool:
+        is_named = isinstance(X, pd.DataFrame) and isinstance(self.template, pd.DataFrame)
+        return is_named and self._is_plain and X.dtypes.tolist() == self._types  # type: ignore[union-attr]
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether equal types mean equal tables. A category's codes also depend on its order."""
+        return not any(isinstance(kind, pd.CategoricalDtype) for kind in self._types)
+
+    @cached_property
+    def _unread(self) -> Array:
+        return np.setdiff1d(np.arange(len(self.labels)), [*self.encoded, *self.given.values()])
 
     def shown_times(self, times: Array) -> Array:
         """Return times that `read` gave as dates, if they were."""
@@ -156,6 +193,13 @@ class Schema:
         levels = np.nan_to_num(cells[:, self._is_category], nan=-1).astype(int)
         codes = [places[column] for places, column in zip(self._indicators, levels.T, strict=True)]
         return self.encoding.encode(cells[:, ~self._is_category], codes)
+
+    def in_users_terms(self, features: Array) -> pd.DataFrame:
+        """Return the table that these features encode, with the user's names and units."""
+        table = self.encoding.inverse_transform(features)
+        if self.encoding.names_ == [str(j) for j in range(table.shape[1])]:
+            return table.set_axis([f"column {j}" for j in self.encoded], axis=1)
+        return table
 
     def with_cells(self, reading: Reading, rows: Array, cells: Array, changed: Array) -> Reading:
         """Return a reading of these rows, in which the `changed` cells hold the given ones."""
@@ -324,14 +368,6 @@ def _position(X: Table, key: Any, reader: str) -> int:
     else:
         found = f"X is an array, whose columns are the positions 0 to {X.shape[1] - 1}"
     raise ValueError(f"{reader} reads the column {key!r}, but {found}.")
-
-
-def _plain_numbers(X: Table) -> Array | None:
-    """Convert a table of plain numbers in one step, which is most of the cost of a small call."""
-    values = X.to_numpy() if isinstance(X, pd.DataFrame) else X
-    if values.dtype.kind not in "biuf" or np.isinf(values).any():  # the slow way names the column
-        return None
-    return values.astype(float, copy=False)
 
 
 def _bare(text: str) -> str:

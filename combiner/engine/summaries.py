@@ -9,8 +9,16 @@ from scipy import stats
 
 from combiner.engine.chain import Chain
 from combiner.engine.folds import MAX_FOLDS, PARTS
+from combiner.engine.gains import (
+    OPTIMISM,
+    SIGNIFICANCE,
+    SMALLEST_GAIN,
+    VARIANCE_FACTOR,
+    measure_name,
+)
 from combiner.engine.pool import Pool
 from combiner.engine.prediction import Prediction, weighted
+from combiner.engine.regions import find_regions
 from combiner.engine.stages.weighting import as_shares
 from combiner.engine.stream.stream import Stream
 from combiner.engine.surprises.mixture import Cases
@@ -20,16 +28,12 @@ from combiner.kernels.significance import mean_and_error, rank_correlation
 from combiner.losses import Loss
 from combiner.typing import Array
 
-SIGNIFICANCE = 0.05
-# Each of two rows helps to predict the other, so their held-out errors are dependent. That can
-# double the variance of a mean gain, and show a false gain of about OPTIMISM * folds / rows.
-VARIANCE_FACTOR = 2.0
-OPTIMISM = 0.3
-SMALLEST_GAIN = 0.005
-
 
 class Scored(NamedTuple):
-    """Targets in one column, and a column of predictions for each line, with NaN for none."""
+    """Targets in one column, and predictions with NaN for none.
+
+    Those are each member's, then global weights', the combination's, and its weighted sum's.
+    """
 
     y: Array
     predictions: Array
@@ -50,12 +54,11 @@ def leaderboard(pool: Pool, chain: Chain | Stream) -> pd.DataFrame:
     evidence, held_out, constant = chain.evidence_, chain.held_out_, chain.constant_blend_
     reference = evidence.reference
     members = np.where(held_out.usable, reference.predictions, np.nan)
-    predictions = np.column_stack([members, constant, held_out.value])
+    predictions = np.column_stack([members, constant, held_out.value, held_out.blend])
     scored = Scored(reference.y[:, None], predictions, reference.row_weights, reference.loss)
     optimism = OPTIMISM * np.clip(evidence.n_folds, PARTS, MAX_FOLDS) / len(set(evidence.positions))
-    board = _board(pool, scored, held_out.weights)
     margin = SMALLEST_GAIN + optimism
-    _add_test(board, scored, reference.groups, margin, VARIANCE_FACTOR)
+    board = _board(pool, scored, held_out.weights, reference.groups, margin, VARIANCE_FACTOR)
     added = pool.guard.rehearsal.added_by_subjects() if pool.guard else {}
     board.attrs["rmse_on_new_levels"] = {
         column_name(pool, column): float(np.hypot(board["rmse"].iloc[-1], error))
@@ -65,7 +68,7 @@ def leaderboard(pool: Pool, chain: Chain | Stream) -> pd.DataFrame:
 
 
 class Outcome(NamedTuple):
-    """What `evaluation` needs of some rows. The first two have a column for each of its lines."""
+    """What `evaluation` needs of some rows. The predictions are as in `Scored`."""
 
     predictions: Array
     expected_errors: Array
@@ -79,7 +82,11 @@ class Outcome(NamedTuple):
     ) -> Self:
         # A member that ran wild is charged with it, and so are constant weights.
         said, gave = prediction.said.predictions, prediction.usable | prediction.wild
-        blends = weighted(as_shares(constant, gave, constant), said), prediction.value
+        blends = (
+            weighted(as_shares(constant, gave, constant), said),
+            prediction.value,
+            prediction.blend,
+        )
         spread, unknown = prediction.spread, np.full(len(said), np.nan)
         return cls(
             np.column_stack([np.where(gave, said, np.nan), *blends]),
@@ -96,8 +103,9 @@ def evaluation(
     """See `Combiner.evaluate`."""
     outcome, ones = Outcome(*map(np.concatenate, zip(*pieces, strict=True))), np.ones(len(y))
     scored, (lower, upper) = Scored(y[:, None], outcome.predictions, ones, loss), outcome.bounds.T
-    board = _board(pool, scored, outcome.weights)
-    _add_test(board, scored, np.arange(len(y)), SMALLEST_GAIN, variance_factor=1)
+    board = _board(
+        pool, scored, outcome.weights, np.arange(len(y)), SMALLEST_GAIN, variance_factor=1
+    )
     board["expected_error"] = outcome.expected_errors.mean(axis=0)
     board.loc["combination", "coverage"] = np.mean((lower <= y) & (y <= upper))
     board.loc["combination", "width"] = np.mean(upper - lower)
@@ -106,48 +114,66 @@ def evaluation(
     board.attrs |= {
         "rows": len(y),
         "confidence_level": confidence_level,
-        "weight_spread": float(outcome.weights.std(axis=0).max()),
         "shifted": [column_name(pool, column) for column in shifted],
     }
     return board
 
 
-def _board(pool: Pool, scored: Scored, weights: Array) -> pd.DataFrame:
-    """Score the members, global weights and the combination, each where its error is known."""
+def _board(
+    pool: Pool, scored: Scored, weights: Array, groups: Array, margin: float, variance_factor: float
+) -> pd.DataFrame:
+    """Score each line where its error is known, and test for gains above `margin`."""
+    loss = scored.loss
     measures = {
         "rmse": np.sqrt(scored.mean(Loss())),
         "mae": scored.mean(lambda y, prediction: np.abs(y - prediction)),
     }
-    if not scored.loss.is_squared:
-        measures["loss"] = scored.mean(scored.loss)
+    if not loss.is_squared:
+        measures["loss"] = scored.mean(loss)
     judged = measures.get("loss", measures["rmse"])
     with np.errstate(invalid="ignore", divide="ignore"):
-        gain = np.where(judged == judged[-2], 0.0, (judged[-2] - judged) / abs(judged[-2]))
+        gain = np.where(judged == judged[-3], 0.0, (judged[-3] - judged) / abs(judged[-3]))
     board = pd.DataFrame(
-        {**measures, "mean_weight": [*weights.mean(axis=0), np.nan, np.nan], "gain": gain},
-        index=pd.Index([*pool.names, "global weights", "combination"], name="model"),
+        {**measures, "mean_weight": [*weights.mean(axis=0), *[np.nan] * 3], "gain": gain}
+    ).iloc[:-1]
+    board.index = pd.Index([*pool.names, "global weights", "combination"], name="model")
+
+    constant, combined, uncorrected = loss(scored.y, scored.predictions[:, -3:]).T
+    # Under the squared error a gain is one of roots.
+    to_beat = constant * (1 - margin) ** (2 if loss.is_squared else 1)
+    p_value, weights_p_value = (
+        _p_value(scored.row_weights * (to_beat - losses), groups, variance_factor)
+        for losses in (combined, uncorrected)
     )
-    board.attrs["measure"] = measure_name(scored.loss)
+    board.loc["combination", "p_value"] = p_value
+    board["locality_helped"] = (board["p_value"] < SIGNIFICANCE) & (weights_p_value < SIGNIFICANCE)
+    board.loc["combination", "gain_of_weights"] = gain[-1]
+    board.loc["combination", "gain_of_correction"] = gain[-2] - gain[-1]
+    board.attrs = {"measure": measure_name(loss), "weight_spread": float(weights.std(axis=0).max())}
     return board
 
 
-def measure_name(loss: Loss) -> str:
-    """Say what gains are measured in."""
-    return "RMSE" if loss.is_squared else f"mean {loss.name}"
-
-
-def _add_test(
-    board: pd.DataFrame, scored: Scored, groups: Array, margin: float, variance_factor: float
-) -> None:
-    """Test whether the combination's gain over global weights exceeds `margin`."""
-    constant, combined = scored.loss(scored.y, scored.predictions[:, -2:]).T
-    # Under the squared error a gain is one of roots.
-    saved = constant * (1 - margin) ** (2 if scored.loss.is_squared else 1) - combined
-    mean, error, freedom = mean_and_error(saved * scored.row_weights, groups)
+def _p_value(saved: Array, groups: Array, variance_factor: float) -> float:
+    mean, error, freedom = mean_and_error(saved, groups)
     error *= np.sqrt(variance_factor)
-    p_value = stats.t.sf(mean / error, freedom) if error > 0 else float(mean <= 0 or len(saved) < 2)
-    board.loc["combination", "p_value"] = p_value
-    board["locality_helped"] = board["p_value"] < SIGNIFICANCE
+    return float(stats.t.sf(mean / error, freedom) if error > 0 else mean <= 0 or len(saved) < 2)
+
+
+def regions(pool: Pool, chain: Chain | Stream) -> pd.DataFrame:
+    """See `Combiner.regions`."""
+    evidence, held_out = chain.evidence_, chain.held_out_
+    once = np.unique(evidence.positions, return_index=True)[1]  # under repeated folds too
+    reference = evidence.reference.take(once)
+    said = np.where(held_out.usable[once], reference.predictions, np.nan)
+    return find_regions(
+        pool.schema.in_users_terms(reference.features),
+        pd.DataFrame(said, columns=pool.names),
+        held_out.weights[once],
+        reference.y,
+        reference.groups,
+        reference.loss,
+        reference.row_weights,
+    )
 
 
 def reliability_ranking(chain: Chain | Stream) -> pd.DataFrame:

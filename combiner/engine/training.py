@@ -1,18 +1,26 @@
 """The (member x fold) loop: fits each trainable member on each fold, and on all rows."""
 
 import warnings
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from combiner.abilities import ModelAbilities
 from combiner.engine.folds import Fold
+from combiner.engine.racing import likely_weights
+from combiner.losses import Loss
 from combiner.members import Member
 from combiner.parallel import run_jobs
 from combiner.rows import Sample, take_rows
 from combiner.typing import Array, Table
 
 MOST_REFUSALS = 500  # of one fold's rows or parts of them
+FEWEST_RACE_ROWS = 200
+LEAST_WEIGHTS = (0.02, 0.03, 0.03)  # to go on after each checkpoint
+ALWAYS_KEPT = "ridge"  # It costs nothing, and alone follows a trend beyond the rows.
 
 
 @dataclass
@@ -29,11 +37,15 @@ def train(
     sample: Sample,
     folds: list[Fold],
     *,
-    optional: bool,
+    default_pool_loss: Loss | None,
     n_jobs: int | None,
     verbose: bool,
 ) -> dict[str, Trained]:
-    """Cross-fit trainable members. One that fails is dropped if `optional`, else it is an error."""
+    """Cross-fit trainable members.
+
+    In the default pool, a member is dropped if it fails, or is plainly losing after a fold or two.
+    """
+    loss = default_pool_loss
     for member in members:
         if len(sample) > (limit := ModelAbilities.of(member.model).row_limit):
             raise ValueError(
@@ -47,19 +59,56 @@ def train(
                 f"These members take no sample_weight and are fitted without it: {unweighted}.",
                 stacklevel=4,
             )
-    jobs = [(member, sample, fold, optional) for member in members for fold in (None, *folds)]
+    ends = [0, *([] if loss is None else _checkpoints(sample, folds))]
+    # Each round fits some folds. None stands for all rows.
+    rounds: list[Sequence[Fold | None]] = [folds[start:stop] for start, stop in pairwise(ends)]
+    rounds.append([*folds[ends[-1] :], None])
+    results: dict[str, list[tuple[Member, Array]]] = {member.name: [] for member in members}
     progress = "Fitting members" if verbose else None
-    results = iter(run_jobs(_fit, jobs, n_jobs=n_jobs, progress=progress) if jobs else ())
+    for number, stage in enumerate(rounds):
+        jobs = [(member, sample, fold, loss is not None) for member in members for fold in stage]
+        outcomes = run_jobs(_fit, jobs, n_jobs=n_jobs, progress=progress) if jobs else []
+        for (member, *_), outcome in zip(jobs, outcomes, strict=True):
+            if isinstance(outcome, str) and results.pop(member.name, None) is not None:
+                warnings.warn(f"{outcome} It is left out of the default pool.", stacklevel=4)
+            elif not isinstance(outcome, str) and member.name in results:
+                results[member.name].append(outcome)
+        members = [member for member in members if member.name in results]
+        if members and loss and number < len(rounds) - 1:
+            rows = sample.take(np.concatenate([test for _, test in folds[: ends[number + 1]]]))
+            said = [np.concatenate([values for _, values in results[m.name]]) for m in members]
+            weights = likely_weights(rows, np.column_stack(said), loss)
+            members = [
+                _settled(member, results[member.name][0][0]) if ends[number + 1] == 1 else member
+                for member, weight in zip(members, weights, strict=True)
+                if weight >= LEAST_WEIGHTS[number] or member.name == ALWAYS_KEPT
+            ]
     trained = {}
     for member in members:
-        outcomes = [next(results) for _ in range(1 + len(folds))]
-        failure = next((outcome for outcome in outcomes if isinstance(outcome, str)), None)
-        if failure:
-            warnings.warn(f"{failure} It is left out of the default pool.", stacklevel=4)
-            continue
-        fitted, predictions = zip(*outcomes, strict=True)
-        trained[member.name] = Trained(fitted[0], list(fitted[1:]), np.concatenate(predictions))
+        fitted, predictions = zip(*results[member.name], strict=True)
+        trained[member.name] = Trained(fitted[-1], list(fitted[:-1]), np.concatenate(predictions))
     return trained
+
+
+def _checkpoints(sample: Sample, folds: list[Fold]) -> list[int]:
+    """Return after how many folds the losers are stopped.
+
+    A fold tells enough if it is large, and was trained on nearly as many rows as the final members.
+    Smaller ones must first have held out every row.
+    """
+    train, test = folds[0]
+    units = len(test) if sample.groups is None else len(np.unique(sample.groups[test]))
+    if len(folds) > 2 and units >= FEWEST_RACE_ROWS and len(train) >= 0.6 * len(sample):
+        return [1, 2, len(folds)]
+    held_out = np.cumsum([len(test) for _, test in folds])
+    return [1 + int(np.argmax(held_out >= len(sample)))] if held_out[-1] > len(sample) else []
+
+
+def _settled(member: Member, fitted: Member) -> Member:
+    if settled := ModelAbilities.of(fitted.model).settled:
+        member = copy(member)
+        member.model = settled()
+    return member
 
 
 def _fit(

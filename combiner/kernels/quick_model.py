@@ -9,7 +9,7 @@ from combiner.kernels.trees import Trees
 from combiner.typing import Array
 
 PENALTIES = (1e-6, 1e-4, 1e-3, 1e-2, 0.1, 1.0)  # as shares of the number of rows
-PAIRS = 12
+PAIRS = 8
 LEAST_GAIN = 0.03  # of the squared error, below which the forest is not worth storing
 
 
@@ -43,7 +43,12 @@ class QuickModel:
             step = means[:, 0]
             share = float(np.clip(left @ step / (step @ step + 1e-300), 0, 1.5))
             if (error := np.sum((left - share * step) ** 2)) < least:
-                self.trees, self.share, least, best = trees, share, error, linear + share * step
+                self.trees, self.share, least, best = (
+                    trees.rounded(),
+                    share,
+                    error,
+                    linear + share * step,
+                )
         return best
 
     def linear(self, inputs: Array) -> Array:

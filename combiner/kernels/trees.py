@@ -4,7 +4,7 @@ scikit-learn's trees are grown and asked one Python call at a time. The default 
 of small trees and must answer in microseconds, so these are compiled and all walked in one call.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from combiner.kernels.compiling import compiled
 from combiner.typing import Array
 
 BLOCK = 256
+FEW_ROWS = 8  # Below this, the trees step together, and not the rows.
 
 
 class Tree(NamedTuple):
@@ -76,7 +77,22 @@ def _sum_of_leaves(
     depths: Array,
     values: Array,
 ) -> Array:
-    sums = np.zeros((len(inputs), values.shape[1]), np.float32)
+    sums = np.zeros((len(inputs), values.shape[1]), values.dtype)
+    if len(inputs) < FEW_ROWS:
+        nodes = np.empty(len(roots), np.uint32)
+        for row in range(len(inputs)):
+            for tree in range(len(roots)):
+                nodes[tree] = roots[tree]
+            for _ in range(depths.max()):
+                for tree in range(len(roots)):
+                    node = nodes[tree]
+                    nodes[tree] = child[node] + np.uint32(
+                        inputs[row, feature[node]] > threshold[node]
+                    )
+            for node in nodes:
+                for column in range(values.shape[1]):
+                    sums[row, column] += values[node, column]
+        return sums
     leaves = np.empty(BLOCK, np.uint32)
     for tree in range(len(roots)):
         for first in range(0, len(inputs), BLOCK):
@@ -102,7 +118,9 @@ def _all_leaves(
 class Trees:
     """Trees whose leaves hold vectors. Calling it sums the leaves that each row reaches."""
 
-    def __init__(self, trees: list[Tree], values: list[Array], width: int) -> None:
+    def __init__(
+        self, trees: list[Tree], values: list[Array], width: int, precision: type = np.float32
+    ) -> None:
         features, thresholds, children, depths = zip(*trees, strict=True)
         self.roots = np.cumsum([0, *map(len, features)])[:-1]
         self.feature = np.concatenate(features)
@@ -111,12 +129,22 @@ class Trees:
             [child + np.uint32(root) for child, root in zip(children, self.roots, strict=True)]
         )
         self.depths = np.array(depths)
-        self.values = np.concatenate(values).astype(np.float32)
+        self.values: Array = np.concatenate(values).astype(precision)
         self.width = width
 
     def __call__(self, inputs: Array) -> Array:
         arrays = (self.feature, self.threshold, self.child, self.roots, self.depths, self.values)
         return np.asarray(_sum_of_leaves(self._checked(inputs), *arrays), dtype=float)
+
+    def rounded(self, bits: int = 8) -> Self:
+        """Round the leaves to so many significant bits, which halves their size in a file.
+
+        A leaf's mean of a few rows is far less certain than that.
+        """
+        dropped = 24 - bits
+        whole = (self.values.view(np.uint32) + np.uint32(1 << (dropped - 1))) >> dropped << dropped
+        self.values = whole.view(np.float32)
+        return self
 
     def leaves(self, inputs: Array) -> Array:
         """Return the node that each row reaches in each tree, of shape (trees, rows)."""
@@ -126,7 +154,9 @@ class Trees:
     def _checked(self, inputs: Array) -> Array:
         if inputs.shape[1] != self.width:
             raise ValueError(f"The trees take {self.width} inputs, not {inputs.shape[1]}.")
-        return as_inputs(inputs)
+        return (
+            as_inputs(inputs) if self.threshold.dtype == np.float32 else np.array(inputs, order="C")
+        )
 
     def __setstate__(self, state: dict[str, object]) -> None:
         # Compiled code trusts these indices, so a damaged model file must stop here.
@@ -148,5 +178,5 @@ class Trees:
 def as_inputs(inputs: Array) -> Array:
     """Return the array in the form that the trees read: finite float32, a row at a time."""
     if inputs.dtype != np.float32:
-        inputs = inputs.clip(-1e30, 1e30)
+        inputs = np.minimum(np.maximum(inputs, -1e30), 1e30)
     return np.ascontiguousarray(inputs, dtype=np.float32)

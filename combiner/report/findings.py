@@ -10,14 +10,17 @@ import pandas as pd
 
 from combiner.engine.estimator import Combiner
 from combiner.engine.folds import PARTS, divide
+from combiner.engine.gains import measure_name
 from combiner.engine.prediction import Prediction
+from combiner.engine.regions import COLUMNS, find_regions
 from combiner.engine.stream.stream import Stream
 from combiner.engine.surprises.mixture import Cases
 from combiner.kernels.ranks import interval_p_values, nested_ends
 from combiner.simulation.measures import holds
 from combiner.simulation.result import Comparison
-from combiner.simulation.statistics import judged, say_evaluation, say_verdict
+from combiner.simulation.statistics import judged
 from combiner.simulation.unseen import LEVELS, UnseenRows, covered_at_levels
+from combiner.simulation.verdicts import say_evaluation, say_verdict
 from combiner.typing import Array
 
 BINS = 10
@@ -38,6 +41,8 @@ class Findings:
         The position in `board` of the combination that the verdict is about.
     measure : str
         What gains are measured in.
+    regions : DataFrame
+        As `Combiner.regions` gives them.
     unseen : UnseenRows or None
         None if that combination failed.
     """
@@ -47,6 +52,7 @@ class Findings:
     board: pd.DataFrame
     lead: int
     measure: str
+    regions: pd.DataFrame
     unseen: UnseenRows | None
 
     @property
@@ -108,9 +114,18 @@ def _of_comparison(comparison: Comparison) -> Findings:
         comparison.locality_helped,
         board,
         lead,
-        comparison.measure,
+        measure_name(comparison.loss),
+        _regions_of(comparison),
         comparison.unseen,
     )
+
+
+def _regions_of(comparison: Comparison) -> pd.DataFrame:
+    if (rows := comparison.unseen) is None:
+        return pd.DataFrame(columns=COLUMNS)
+    y, groups = (rows.outcomes[name].to_numpy() for name in ("actual", "group"))
+    weights = rows.weights.to_numpy()
+    return find_regions(rows.features, rows.predictions, weights, y, groups, comparison.loss)
 
 
 def _of_model(model: Combiner) -> Findings:
@@ -138,7 +153,7 @@ def _of_model(model: Combiner) -> Findings:
         expected_error=held_out.expected_error[once],
         **times,
     )
-    return _of_board(board, say_verdict(model), unseen)
+    return _of_board(board, say_verdict(model), model.regions(), unseen)
 
 
 def of_new_rows(model: Combiner, X: Any, y: Any) -> Findings:
@@ -163,10 +178,12 @@ def of_new_rows(model: Combiner, X: Any, y: Any) -> Findings:
     with warnings.catch_warnings(action="ignore"):  # `evaluate` has given them.
         unseen = reduce(UnseenRows.joined, model.map_pieces(X, read))
     shown = board.drop(columns=["expected_error", "coverage", "width"])
-    return _of_board(shown, " ".join(say_evaluation(board)), unseen)
+    return _of_board(shown, " ".join(say_evaluation(board)), model.regions(), unseen)
 
 
-def _of_board(board: pd.DataFrame, verdict: str, unseen: UnseenRows) -> Findings:
+def _of_board(
+    board: pd.DataFrame, verdict: str, regions: pd.DataFrame, unseen: UnseenRows
+) -> Findings:
     helped = bool(board["locality_helped"].iloc[-1])
     board = board.assign(kind=["member"] * (len(board) - 2) + ["rule"] * 2)
     board = board.iloc[np.argsort(judged(board).to_numpy(), kind="stable")]
@@ -176,6 +193,7 @@ def _of_board(board: pd.DataFrame, verdict: str, unseen: UnseenRows) -> Findings
         board,
         list(board.index).index("combination"),
         board.attrs["measure"],
+        regions,
         unseen,
     )
 

@@ -21,6 +21,7 @@ from combiner.report.trust_plots import plot_trust_map, plot_weights
 from combiner.simulation.measures import error_correlation
 from combiner.simulation.result import Comparison
 from combiner.simulation.tables import cell, readable
+from combiner.simulation.verdicts import say_regions
 
 WEIGHT_PLOTS = 4
 LEAST_RELIABLE = 10
@@ -63,6 +64,7 @@ def write_report(
         page = templates.get_template("report.html").render(
             findings=findings,
             target=target,
+            regions=say_regions(findings.regions, findings.measure),
             is_new=rows is not None,
             board=readable(findings.board.drop(columns=DETAILS, errors="ignore")),
             board_plot=_svg(plot_leaderboard(findings)),
@@ -77,15 +79,24 @@ def _about_rows(findings: Findings, target: str) -> dict[str, Any]:
     outcomes = findings.rows.outcomes
     errors = outcomes["actual"] - outcomes["prediction"]
     features: list[str | None] = [*findings.telling_features[:WEIGHT_PLOTS]]
+    has_pattern = len(findings.regions) > 0
     return {
         "over_time": [
             _svg(plot(findings))
             for plot in (plot_weights_over_time, plot_coverage_over_time)
             if "time" in outcomes
         ],
-        "trust_map": _svg(plot_trust_map(findings)),
-        "shift_map": _svg(plot_trust_map(findings, relative=True)),
-        "weights": [_svg(plot_weights(findings, feature)) for feature in features or [None]],
+        # Without a confirmed region, these would show only noise.
+        "trust_maps": [
+            _svg(plot_trust_map(findings, relative=relative))
+            for relative in (False, True)
+            if has_pattern
+        ],
+        "weights": [
+            _svg(plot_weights(findings, feature))
+            for feature in features or [None]
+            if has_pattern or findings.helped
+        ],
         "errors": _svg(plot_errors(findings)),
         "correlation": cell(
             error_correlation(outcomes["expected_error"].to_numpy(), errors.to_numpy()), "{:z.2f}"

@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from combiner.engine.evidence import Evidence
 from combiner.engine.pool import Pool
+from combiner.engine.prediction import weighted
 from combiner.engine.stream.ledger import Ledger
 from combiner.engine.stream.stream import Stream
 from combiner.kernels.ranks import conformal_quantile, interval_p_values
@@ -74,7 +75,10 @@ class Backtest:
             )
             record |= measures.accuracy(y, walk.value[rows], self.loss)
             if kind == "rule":
-                record |= self._quality(y, walk.bounds[rows])
+                blend = weighted(walk.weights[rows], test.predictions[rows])
+                record |= self._quality(y, walk.bounds[rows]) | measures.uncorrected(
+                    y, blend, self.loss
+                )
                 pair = walk.expected[rows], y - walk.value[rows]
             else:
                 pair = walk.scores[rows], y[:, None] - test.predictions[rows]
@@ -146,6 +150,7 @@ class Backtest:
             weights=walk.weights,
             covered=covered_at_levels(walk.p_values),
             actual=test.y,
+            group=test.stretches,
             prediction=walk.value,
             expected_error=walk.expected,
             time=self.pool.schema.shown_times(test.times),

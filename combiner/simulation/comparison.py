@@ -8,23 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from combiner.engine.crossfit import cross_fit
 from combiner.engine.folds import is_prefit
 from combiner.engine.specs import make_members
-from combiner.engine.summaries import measure_name
 from combiner.engine.support import Support
 from combiner.parallel import run_jobs
 from combiner.rows import row_labels
 from combiner.seeds import draw_seed
-from combiner.simulation.backtest import Backtest
-from combiner.simulation.contest import Contest
-from combiner.simulation.plan import Plan
+from combiner.simulation.plan import Plan, as_list
 from combiner.simulation.result import Comparison
 from combiner.simulation.scenarios import Scenario, draw_scenario
+from combiner.simulation.split_run import run_split
 from combiner.simulation.splits import Dataset, check_splits, split_table
-from combiner.simulation.statistics import MEASURES
+from combiner.simulation.statistics import MEASURES, UNCORRECTED
 from combiner.simulation.unseen import UnseenRows
-from combiner.typing import Table
 
 
 def compare(
@@ -38,6 +34,8 @@ def compare(
     correct_bias: Any = "auto",
     loss: Any = "squared_error",
     bounds: Any = "auto",
+    add_models: Any = (),
+    add_reliability: Any = (),
     intervals: Any = (),
     groups: Any = None,
     time: Any = None,
@@ -67,6 +65,9 @@ def compare(
     rules : list, optional
         Names, instances or (name, either) pairs; by default every registered rule. The verdict is
         about the first. The baselines `global` and `best` are always added, and never corrected.
+    add_models, add_reliability : list, optional
+        Members and reliability estimators to try adding, one at a time, to the lead rule. Each
+        gets a line of the kind `addition`, whose gain is against that rule without it.
     intervals : list, optional
         More interval methods: regressors with `predict_interval(X, confidence_level)`, or
         (name, regressor) pairs. They are fitted on the shared encoding.
@@ -123,12 +124,16 @@ def compare(
         delay if in_time else None,
         loss,
         bounds,
+        add_reliability,
     )
     for data in datasets[: None if scenario else 1]:
         plan.loss.check(data.y, row_labels(data.X))
         Support.of(bounds).check(data.y, row_labels(data.X))
-    jobs = [_job(plan, data, estimators, seed + split) for split, data in enumerate(datasets)]
-    finished = run_jobs(_run_split, jobs, n_jobs=n_jobs, progress="Comparing" if verbose else None)
+    jobs = [
+        _job(plan, data, estimators, as_list(add_models), seed + split)
+        for split, data in enumerate(datasets)
+    ]
+    finished = run_jobs(run_split, jobs, n_jobs=n_jobs, progress="Comparing" if verbose else None)
     for message in dict.fromkeys(message for *_, messages in finished for message in messages):
         warnings.warn(message, stacklevel=2)
     records = [
@@ -142,11 +147,12 @@ def compare(
             if scenario is not None:  # fresh draws share positions, but no rows
                 start = split * len(datasets[0].y)
                 rows = UnseenRows(*(table.set_axis(table.index + start) for table in astuple(rows)))
+                rows.outcomes["group"] += start
             unseen = rows if unseen is None else unseen.joined(rows)
     comparison = Comparison(
         results=_tidy(records),
         lead=plan.lead,
-        measure=measure_name(plan.loss),
+        loss=plan.loss,
         design=f"{len({record['split'] for record in records})} {how}",
         overlap=overlap,
         confidence_level=confidence_level,
@@ -157,7 +163,9 @@ def compare(
     return comparison
 
 
-def _job(plan: Plan, data: Dataset, estimators: Any, seed: int) -> tuple[Any, ...]:
+def _job(
+    plan: Plan, data: Dataset, estimators: Any, additions: list[Any], seed: int
+) -> tuple[Any, ...]:
     """Look the members up here, where plugins registered at run time are known.
 
     The table travels beside the split, so that a cluster receives it once.
@@ -168,36 +176,16 @@ def _job(plan: Plan, data: Dataset, estimators: Any, seed: int) -> tuple[Any, ..
     split.estimators = (
         None if listed is None else make_members(listed, prefit=is_prefit(data.cv), seed=seed)
     )
-    return plan, data.X, split, seed
-
-
-def _run_split(
-    plan: Plan, table: Table, split: Dataset, seed: int
-) -> tuple[list[dict[str, Any]], UnseenRows | None, list[str]]:
-    """Return the records, the test rows, and the members' warnings, which a worker would lose."""
-    data = copy(split)
-    data.X = table
-    X, y, groups = data.training()
-    with warnings.catch_warnings(record=True) as caught:
-        fitted = cross_fit(
-            data.estimators,
-            X,
-            y,
-            groups=groups,
-            cv=data.cv,
-            time=data.time,
-            loss=plan.loss,
-            seed=seed,
-            n_jobs=1,
-        )
-    contest = (Contest if data.time is None else Backtest)(plan, data, *fitted)
-    contest.run()
-    return contest.records, contest.unseen, [str(warning.message) for warning in caught]
+    added = make_members(additions, prefit=is_prefit(data.cv), seed=seed) if additions else []
+    if taken := [m.name for m in split.estimators or () if m.name in {a.name for a in added}]:
+        raise ValueError(f"The pool has a member {taken[0]!r} already. Add it under another name.")
+    return plan, data.X, split, added, seed
 
 
 def _tidy(records: list[dict[str, Any]]) -> pd.DataFrame:
     measures = [m for m in MEASURES if m != "loss" or any(m in record for record in records)]
+    measures.append(UNCORRECTED)
     table = pd.DataFrame(records, columns=["split", "kind", "method", *measures, "failure"])
-    kinds = pd.Index(["rule", "oracle", "member", "reliability", "interval"])
+    kinds = pd.Index(["rule", "addition", "oracle", "member", "reliability", "interval"])
     order = np.lexsort((kinds.get_indexer(pd.Index(table["kind"])), table["split"]))
     return table.iloc[order].astype(dict.fromkeys(measures, float)).reset_index(drop=True)

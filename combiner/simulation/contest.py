@@ -103,13 +103,18 @@ class Contest:
 
     def _score_rule(self, name: str, chain: Chain) -> None:
         scoring = chain.stage("scores")
-        scoring.estimators = {e: self._scores[e] for e in scoring.estimators if e in self._scores}
+        scoring.estimators = {
+            e: self._scores.get(e, estimator)
+            for e, estimator in scoring.estimators.items()
+            if e in self._scores or e not in self.plan.estimators  # Else it has failed.
+        }
         with self._attempt("rule", name) as record:
             # Rows remember what was computed for them, which would flatter a later rule's time.
             known = self.cases.rows
             rows = Rows(known.X, known.features, known.predictions)
             prediction = replace(self.cases, rows=rows).predict(chain.fit(self.evidence))
             record |= measures.accuracy(self.y, prediction.value, self.loss)
+            record |= measures.uncorrected(self.y, prediction.blend, self.loss)
             record |= self._quality(prediction.distribution.interval(self.plan.confidence_level))
             record["error_correlation"] = measures.error_correlation(
                 prediction.expected_error, self.y - prediction.value
@@ -155,6 +160,7 @@ class Contest:
             weights=prediction.weights,
             covered=np.column_stack(covered),
             actual=self.y,
+            group=self.data.test if self.data.groups is None else self.data.groups[self.data.test],
             prediction=prediction.value,
             expected_error=prediction.expected_error,
         )

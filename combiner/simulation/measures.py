@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from combiner.engine.gains import reported
 from combiner.kernels.significance import rank_correlation
 from combiner.kernels.simplex import convex_weights
 from combiner.losses import Loss
+from combiner.simulation.statistics import UNCORRECTED
 from combiner.typing import Array
 
 
@@ -12,6 +14,10 @@ def accuracy(y: Array, prediction: Array, loss: Loss = Loss()) -> dict[str, floa
     errors = np.abs(y - prediction)
     other = {} if loss.is_squared else {"loss": float(loss(y, prediction).mean())}
     return {"rmse": float(np.sqrt(np.mean(errors**2))), "mae": float(errors.mean()), **other}
+
+
+def uncorrected(y: Array, blend: Array, loss: Loss) -> dict[str, float]:
+    return {UNCORRECTED: float(reported(loss, loss(y, blend).mean()))}
 
 
 def holds(y: Array, bounds: Array) -> Array:

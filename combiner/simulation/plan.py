@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, Self
+
+from sklearn.base import clone
 
 from combiner.engine.chain import make_chain
 from combiner.engine.specs import make_loss, named
@@ -31,6 +34,8 @@ class Plan:
         rules would often look significant by luck.
     rules, estimators : dict of Chain or Stream
         Unfitted. An estimator's chain weights by that estimator alone.
+    added_estimators : dict of Chain or Stream
+        The lead rule's, each with one more reliability estimator.
     intervals : dict
         Unfitted regressors with `predict_interval`.
     failures : dict
@@ -47,6 +52,7 @@ class Plan:
         delay: int | None = None,
         loss: Any = "squared_error",
         bounds: Any = "auto",
+        add_reliability: Any = (),
     ) -> None:
         significance(confidence_level)
         self.confidence_level, self.delay = confidence_level, delay or 0
@@ -56,7 +62,7 @@ class Plan:
         )
         self.failures: dict[tuple[str, str], str] = {}
         everything = dict.fromkeys(["auto", *plugins().names("rule")] if delay is None else IN_TIME)
-        listed = dict(named(everything if rules is None else _as_list(rules)))
+        listed = dict(named(everything if rules is None else as_list(rules)))
         if not listed:
             raise ValueError("rules is empty. Name at least one, or leave it out to compare all.")
         if any(listed.get(name, name) != name for name in BASELINES):
@@ -75,10 +81,22 @@ class Plan:
             for chain in self.rules.values()
             for name, estimator in chain.stage("scores").estimators.items()
         }
-        self.intervals = dict(named(_as_list(intervals)))
+        self.added_estimators = {}
+        for name, spec in named(as_list(add_reliability)):
+            chain = self.added_estimators[name] = clone(self.rules[self.lead])
+            if name in (scoring := chain.stage("scores")).estimators:
+                raise ValueError(f"The reliability estimator {name!r} is in use already.")
+            scoring.estimators |= make([(name, spec)]).stage("scores").estimators
+        self.intervals = dict(named(as_list(intervals)))
         for name, method in self.intervals.items():
             if not (hasattr(method, "fit") and hasattr(method, "predict_interval")):
                 raise TypeError(f"The interval method {name!r} needs fit and predict_interval.")
+
+    def only(self, name: str, chain: Any) -> Self:
+        """Return a plan that scores one chain under this name, and nothing beside it."""
+        plan = copy(self)
+        plan.rules, plan.intervals, plan.lead, plan.estimators = {name: chain}, {}, "", {}
+        return plan
 
     @contextmanager
     def _tolerated(self, rule: str, optional: bool) -> Iterator[None]:
@@ -90,7 +108,7 @@ class Plan:
             self.failures["rule", rule] = f"{type(error).__name__}: {error}"
 
 
-def _as_list(items: Any) -> list[Any]:
+def as_list(items: Any) -> list[Any]:
     if isinstance(items, dict):
         return list(items.items())
     return list(items) if isinstance(items, list | tuple) else [items]

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from combiner.engine.summaries import SIGNIFICANCE
-from combiner.simulation.statistics import say_gain, say_p, summarise
+from combiner.engine.gains import SIGNIFICANCE, measure_name
+from combiner.losses import Loss
+from combiner.simulation.statistics import summarise
 from combiner.simulation.unseen import UnseenRows
+from combiner.simulation.verdicts import Gain, say_gain, say_one_member, say_p, say_size
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -18,11 +20,11 @@ class Comparison:
     results : DataFrame
         Tidy: a line for each `split`, `kind` and `method`, with `rmse`, `mae`, `coverage`,
         `width`, `interval_score`, `error_correlation`, `seconds` and, if it raised, its `failure`.
+        A rule's `uncorrected` is its error without the correction.
     lead : str
         The rule that the verdict, the interval methods and the plots are about.
-    measure : str
-        What gains are measured in. Under a loss other than the squared error that is its mean,
-        which the results have as the column `loss`.
+    loss : Loss
+        Under any but the squared error, gains are in its mean, which is the column `loss`.
     design : str
         How the rows were split, in words.
     overlap : float
@@ -39,7 +41,7 @@ class Comparison:
     overlap: float
     confidence_level: float
     unseen: UnseenRows | None
-    measure: str = "RMSE"
+    loss: Loss = Loss()
 
     def summary(self) -> pd.DataFrame:
         """Return each method's means over the splits, indexed by kind and method, best first.
@@ -47,10 +49,12 @@ class Comparison:
         `gain` is the share of global weights' RMSE that a method saves, with a 95% confidence
         interval (`gain_low`, `gain_high`) and a two-sided `p_value`; `gain_over_best` is the same
         against the best single member. An interval method's `gain` is in interval score, against
-        constant width. `rank` is the mean rank within the kind, and `regret`, where the truth is
-        known, the RMSE above the oracle's.
+        constant width. An addition's is against the lead rule without it. A rule's gain divides
+        into `gain_of_weights`, which has its own `weights_p_value`, and `gain_of_correction`.
+        `rank` is the mean rank within the kind, and `regret`, where the truth is
+        known, the RMSE above the oracle's. Under another loss, its mean stands for the RMSE.
         """
-        return summarise(self.results, self.overlap)
+        return summarise(self.results, self.overlap, self.lead)
 
     @property
     def failures(self) -> dict[tuple[str, str], str]:
@@ -61,27 +65,63 @@ class Comparison:
 
     @property
     def locality_helped(self) -> bool:
-        """Whether the lead rule beat global weights at the 5% significance level."""
-        line = self._lead_line()
-        return bool(line["gain"] > 0 and line["p_value"] < SIGNIFICANCE)
+        """Whether the lead rule beat global weights at the 5% level, by its weights alone too."""
+        gain = self._gain(self._lead_line())
+        return gain.is_sure and gain.weights_are_sure
 
     def verdict(self) -> str:
-        """Say in a sentence whether local weighting helped, by how much, and how surely."""
-        line = self._lead_line()
+        """Say whether local weighting helped, by how much and how surely, and so for additions."""
+        line, summary, measure = self._lead_line(), self.summary(), measure_name(self.loss)
         if line["splits"] < 2 or self.unseen is None:
             return f"There is no verdict: the rule {self.lead!r} finished fewer than two splits."
         if pd.isna(line["gain"]):
             return "There is nothing to gain: fixed weights already make no error."
-        bounds = f"{line['gain_low']:+.1%} to {line['gain_high']:+.1%}"
-        sureness = f"95% confidence interval of the gain {bounds}, {say_p(line['p_value'])}"
-        spread = float(self.unseen.weights.std().max())
-        return say_gain(line["gain"], self.locality_helped, sureness, spread, self.measure)
+        if self.unseen.weights.shape[1] == 1:
+            sentences = [say_one_member(line["gain"], _sureness(line), measure)]
+        else:
+            sentences = [say_gain(self._gain(line), _sureness(line), measure)]
+        for (kind, name), added in zip(
+            summary.index, (row for _, row in summary.iterrows()), strict=True
+        ):
+            if kind == "addition" and added["splits"] >= 2:
+                outcome = "helped" if added["gain"] > 0 else "hurt"
+                outcome = outcome if added["p_value"] < SIGNIFICANCE else "made no clear difference"
+                size = say_size(added["gain"], measure).replace("its", "the", 1)
+                sentences.append(
+                    f"Adding {name} {outcome}: {size} without it ({_sureness(added)})."
+                )
+        return " ".join(sentences)
+
+    def _gain(self, line: pd.Series) -> Gain:
+        total, of_weights = line["gain"], line["gain_of_weights"]
+        return Gain(
+            total,
+            of_weights,
+            bool(total > 0 and line["p_value"] < SIGNIFICANCE),
+            bool(of_weights > 0 and line["weights_p_value"] < SIGNIFICANCE),
+            0.0 if self.unseen is None else float(self.unseen.weights.std().max()),
+        )
 
     def _lead_line(self) -> pd.Series:
         summary = self.summary()
         return summary.iloc[list(summary.index).index(("rule", self.lead))]
 
     def __repr__(self) -> str:
-        shown = ["rmse", "loss", "gain", "gain_low", "gain_high", "rank", "coverage", "width"]
+        shown = [
+            "rmse",
+            "loss",
+            "gain",
+            "gain_low",
+            "gain_high",
+            "gain_of_weights",
+            "rank",
+            "coverage",
+            "width",
+        ]
         table = self.summary().filter(shown).to_string(float_format="{:.3g}".format, na_rep="")
         return f"{self.verdict()}\nRule {self.lead!r}, {self.design}.\n\n{table}"
+
+
+def _sureness(line: pd.Series) -> str:
+    bounds = f"{line['gain_low']:+.1%} to {line['gain_high']:+.1%}"
+    return f"95% confidence interval of the gain {bounds}, {say_p(line['p_value'])}"

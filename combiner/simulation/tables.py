@@ -9,6 +9,8 @@ HEADINGS = {
     "rmse": "RMSE",
     "gain": "Gain",
     "range": "95% interval",
+    "gain_of_weights": "By weights",
+    "gain_of_correction": "By correction",
     "gain_over_best": "Gain over best member",
     "regret": "Regret",
     "mae": "MAE",
@@ -23,6 +25,8 @@ HEADINGS = {
 }
 FORMATS = {
     "gain": "{:+z.1%}",
+    "gain_of_weights": "{:+z.1%}",
+    "gain_of_correction": "{:+z.1%}",
     "gain_over_best": "{:+z.1%}",
     "mean_weight": "{:.0%}",
     "coverage": "{:.1%}",

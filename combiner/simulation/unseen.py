@@ -29,8 +29,8 @@ class UnseenRows:
         In the user's names and units.
     outcomes : DataFrame
         `actual`, `prediction`, `expected_error`, and the members' `disagreement`. Also `time`,
-        if the rows have times.
-    weights : DataFrame
+        if the rows have times, and in a comparison each row's `group`.
+    weights, predictions : DataFrame
         A column for each member.
     covered : DataFrame
         For each confidence level, whether the row's interval held its target.
@@ -40,6 +40,7 @@ class UnseenRows:
     outcomes: pd.DataFrame
     weights: pd.DataFrame
     covered: pd.DataFrame
+    predictions: pd.DataFrame
 
     @classmethod
     def build(
@@ -54,14 +55,12 @@ class UnseenRows:
         **outcomes: Array,
     ) -> Self:
         """Label the engine's arrays."""
-        table = pool.schema.encoding.inverse_transform(features).set_axis(positions)
-        if pool.schema.encoding.names_ == [str(j) for j in range(table.shape[1])]:
-            table = table.set_axis([f"column {j}" for j in pool.schema.encoded], axis=1)
         return cls(
-            table,
+            pool.schema.in_users_terms(features).set_axis(positions),
             pd.DataFrame(outcomes | {"disagreement": predictions.std(axis=1)}, index=positions),
             pd.DataFrame(weights, index=positions, columns=pool.names),
             pd.DataFrame(covered, index=positions, columns=LEVELS),
+            pd.DataFrame(predictions, index=positions, columns=pool.names),
         )
 
     def joined(self, other: Self) -> Self:
@@ -69,9 +68,9 @@ class UnseenRows:
         new = ~other.outcomes.index.isin(self.outcomes.index)
         if len(self.outcomes) >= MAX_ROWS or not new.any():
             return self
-        features, outcomes, weights, covered = (
+        features, outcomes, weights, covered, predictions = (
             pd.concat([getattr(self, field.name), getattr(other, field.name)[new]])
             for field in fields(self)
         )
         # The default pool may lack a member in one split.
-        return type(self)(features, outcomes, weights.fillna(0.0), covered)
+        return type(self)(features, outcomes, weights.fillna(0.0), covered, predictions)

@@ -36,7 +36,9 @@ PARTS = [
     Part("catboost_model", "models.boosters:CatBoostModel",
          "random_state _params centre_ unit_ model_"),
     Part("random_boosting", "models.random_boosting:RandomBoosting",
-         "learning_rate max_trees max_depth cuts loss random_state centre_ unit_ trees_"),
+         "learning_rate max_trees n_trees max_depth cuts loss random_state centre_ unit_ trees_"),
+    Part("extra_trees", "models.extra_trees:ExtraTrees",
+         "n_trees min_leaf random_state centre_ unit_ trees_"),
     Part("log_target", "models.wrappers:LogTarget",
          "estimator random_state shift_ estimator_ ceiling_ factor_"),
     Part("target_encoded", "models.wrappers:TargetEncoded",
@@ -44,7 +46,7 @@ PARTS = [
     Part("scaling", "models.scaling:Scaling",
          "max_columns y_mean_ y_scale_ knee_ n_varying_ columns_ mean_ scale_ limits_ y_limits_"),
     Part("rbf_regressor", "models.rbf:RBFRegressor",
-         "max_columns n_centres random_state scaling_ penalty_ centres_ inverse_widths_ "
+         "max_columns n_centres narrowing random_state scaling_ penalty_ centres_ inverse_widths_ "
          "n_centres_ noise_std_ covariance_root_ weights_"),
     Part("clustered_regressor", "models.clustered:ClusteredRegressor",
          "estimator columns min_group_size max_groups random_state encoding_ columns_ groups_ "

@@ -48,3 +48,9 @@ def test_compare_takes_a_loss(table, succeeds):
 )
 def test_mistakes_are_refused(table, tmp_path, refuses, options, message):
     assert message in refuses("fit", table, *FIT, *options, "-o", tmp_path / "model")
+
+
+def test_compare_tries_additions(table, succeeds):
+    options = "--add-models", "knn", "--add-reliability", "cnk", "--rule", "auto", "--splits", 2
+    printed = succeeds("compare", table, *FIT, *options).stdout
+    assert "Adding the model knn" in printed and "Adding the estimator cnk" in printed

@@ -1,5 +1,6 @@
 """The public methods, and the properties that hold among them."""
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -117,11 +118,14 @@ def test_one_wild_value_does_not_decide_the_weights(curve, wild):
     assert model.predict_error(table[150:]).mean() < 0.3
 
 
-def test_jobs_do_not_change_the_result(curve):
+@pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing"])
+def test_jobs_do_not_change_the_result(curve, backend):
     X, y, fresh = curve
     model = Combiner(["ridge", make_model("forest", n_estimators=10)], random_state=4)
     expected = model.fit(X, y).predict_table(fresh)
-    assert_allclose(clone(model).set_params(n_jobs=2).fit(X, y).predict_table(fresh), expected)
+    with joblib.parallel_config(backend=backend):
+        model = clone(model).set_params(n_jobs=2).fit(X, y)
+    assert_allclose(model.predict_table(fresh), expected)
 
 
 class Hint(BaseEstimator):

@@ -13,7 +13,7 @@ from combiner.engine.specs import make_loss
 from combiner.engine.stages.decision import CHANCES, LEVELS, least_loss
 from combiner.objective import Objective
 from combiner.report import write_report
-from combiner.simulation.statistics import say_verdict
+from combiner.simulation.verdicts import say_verdict
 from combiner.testing import check_loss
 
 pytestmark = pytest.mark.filterwarnings("ignore::combiner.SurpriseWarning")

@@ -3,7 +3,8 @@ import pytest
 from scipy import stats
 
 from combiner.simulation import measures
-from combiner.simulation.statistics import paired_gain, say_gain
+from combiner.simulation.statistics import paired_gain
+from combiner.simulation.verdicts import say_gain
 
 
 def test_fresh_draws_give_the_paired_t_test():

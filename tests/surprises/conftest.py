@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 import combiner
 from combiner.cli import main
-from combiner.simulation.statistics import say_verdict
+from combiner.simulation.verdicts import say_verdict
 
 MEMBERS = ("ridge", "knn", "tree")
 

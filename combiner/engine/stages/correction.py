@@ -13,6 +13,7 @@ from combiner.panel import kernel_inputs
 from combiner.typing import Array
 
 LONGEST_STEP = 4  # A forest's means are shrunk, so the best multiple of them may exceed 1.
+SHORTEST_STEP = 0.05  # Less is not worth storing and walking the forest for.
 
 
 class Correction(Stage):
@@ -91,10 +92,11 @@ class Correction(Stage):
             left = residual[rows, 0]
             corners = np.column_stack([left, left[:, None] - LONGEST_STEP * fits[rows]])
             best = LONGEST_STEP * reference.objective.take(rows).best_blend(corners)[1:]
-            return np.asarray(best * self._support(reference, rows, left, left - fits[rows] @ best))
+            best *= self._support(reference, rows, left, left - fits[rows] @ best)
+            return np.asarray(best * (best.sum() >= SHORTEST_STEP))
 
         self.coefficients_, coefficients = reference.cross_fit(mix)
-        self.trees_: Trees | None = trees if self.coefficients_.any() else None
+        self.trees_: Trees | None = trees.rounded() if self.coefficients_.any() else None
         return np.asarray((fits * coefficients).sum(axis=1))
 
     def _support(self, reference: Reference, rows: Array, before: Array, after: Array) -> float:

@@ -3,8 +3,8 @@
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr
 
+from combiner.engine.distribution import level_grid
 from combiner.engine.evidence import Evidence
 from combiner.engine.prediction import Decided, Prediction, Stage, weighted
 from combiner.engine.stages.weighting import as_shares
@@ -12,10 +12,7 @@ from combiner.kernels.significance import shrinkage
 from combiner.losses import Loss
 from combiner.typing import Array
 
-# Some quantiles stand in for the distribution, each with the chance of the targets nearest to it.
-_NORMAL = np.linspace(-2.8, 2.8, 41)
-LEVELS = ndtr(_NORMAL)
-CHANCES = np.diff(ndtr((_NORMAL[1:] + _NORMAL[:-1]) / 2), prepend=0, append=1)
+LEVELS, CHANCES = level_grid(41, 2.8)
 # Of constant weights, the centre and the reading, before held-out rows say otherwise.
 PRIOR_SHARES = np.array([0.0, 0.5, 0.5])
 
@@ -43,8 +40,7 @@ class Decision(Stage):
     def fit_predict(self, evidence: Evidence, held_out: Prediction) -> Decided:
         reference = evidence.reference
         self.assume(reference.loss, reference.global_weights, held_out.distribution.ends)
-        quantiles = held_out.distribution.at(self.scores_)
-        candidates = self.candidates(held_out, quantiles, reference.held_out_global_weights)
+        candidates = self.candidates(held_out, reference.held_out_global_weights)
         errors = (reference.y[:, None] - candidates) / reference.scale
 
         def share_out(rows: Array) -> Array:
@@ -55,7 +51,7 @@ class Decision(Stage):
             return np.asarray(PRIOR_SHARES + (best - PRIOR_SHARES) * support)
 
         self.shares_, shares = reference.cross_fit(share_out)
-        return self._decided(held_out, quantiles, candidates, shares)
+        return _decided(held_out, candidates, shares)
 
     def assume(
         self, loss: Loss, constant: Array, ends: Array, shares: Array = PRIOR_SHARES
@@ -67,14 +63,14 @@ class Decision(Stage):
         return self
 
     def predict(self, prediction: Prediction) -> Decided:
-        quantiles = prediction.distribution.at(self.scores_)
-        candidates = self.candidates(prediction, quantiles, self.global_weights_)
+        candidates = self.candidates(prediction, self.global_weights_)
         # Only the reading knows what a surprise has added to the spread.
         usual = prediction.spread.usual_share[:, None]
         shares = usual * self.shares_ + (1 - usual) * [0, 0, 1]
-        return self._decided(prediction, quantiles, candidates, shares)
+        return _decided(prediction, candidates, shares)
 
-    def candidates(self, prediction: Prediction, quantiles: Array, constant: Array) -> Array:
+    def candidates(self, prediction: Prediction, constant: Array) -> Array:
+        quantiles = prediction.distribution.at(self.scores_)
         weights = as_shares(constant, prediction.usable, self.global_weights_)
         blend = weighted(weights, prediction.rows.predictions)
         values = np.column_stack(
@@ -82,18 +78,9 @@ class Decision(Stage):
         )
         return prediction.confined(values)
 
-    def _decided(
-        self, prediction: Prediction, quantiles: Array, candidates: Array, shares: Array
-    ) -> Decided:
-        value, expected = (
-            prediction.confined((candidates * shares).sum(axis=1)),
-            prediction.spread.expected,
-        )
-        there, at_centre = (
-            np.abs(quantiles - point[:, None]) @ self.chances_ + 0.01 * expected
-            for point in (value, prediction.centre)
-        )
-        return Decided(value, expected * there / at_centre, candidates)
+
+def _decided(prediction: Prediction, candidates: Array, shares: Array) -> Decided:
+    return Decided(prediction.confined(weighted(shares, candidates)), candidates)
 
 
 def least_loss(loss: Loss, quantiles: Array, chances: Array) -> Array:

@@ -25,7 +25,7 @@ PRIOR_SLOPES = {
 }
 MAX_INDEXED_ROWS = 8000
 SHORTEST_REACH = 0.5  # on a grid every held-out row has a twin, and the reach would be zero
-LEAST_SPREAD = 0.2
+LEAST_SPREAD, LEAST_SIZE = 0.2, 0.03
 SMALLEST = 1e-12
 
 
@@ -73,7 +73,9 @@ class ExpectedError(Stage):
         covariates = _covariates(held_out, local)
         self.typical_ = _typical(covariates)
 
-        logs, sizes = self._logs(held_out, covariates), np.abs(residual) + SMALLEST
+        # Rows that are hit exactly, as on a bound, would pull a logarithm down without end.
+        sizes = np.maximum(np.abs(residual), LEAST_SIZE * np.abs(residual).mean() + SMALLEST)
+        logs = self._logs(held_out, covariates)
         prior = np.zeros(logs.shape[1])
         prior[: len(covariates)] = [PRIOR_SLOPES[name] for name in self.typical_]
         self.mean_, mean = reference.cross_fit(
@@ -122,12 +124,13 @@ class ExpectedError(Stage):
         trusted_root = np.sqrt((member_errors * held_out.weights).sum(axis=1, keepdims=True))
         values = np.hstack([root, np.maximum(residual[:, None] * [-1, 1], 0) ** 2, member_errors])
         self.by_context_, by_context = forest_means(
-            reference, inputs, np.hstack([root, trusted_root]), values, pairs=50, share_tried=0.7
+            reference, inputs, np.hstack([root, trusted_root]), values, pairs=35, share_tried=0.7
         )
         place = _place(held_out, inputs)
         self.by_place_, by_place = forest_means(
-            reference, place, root, root, min_leaf=3, pairs=50, share_tried=1.0, cuts=2
+            reference, place, root, root, min_leaf=3, pairs=35, share_tried=1.0, cuts=2
         )
+        self.by_context_, self.by_place_ = self.by_context_.rounded(), self.by_place_.rounded()
         self.index_, distance = _nearest_held_out(reference)
         self.reach_ = max(float(np.quantile(distance, 0.99)), SHORTEST_REACH)
         return LocalMeans.of(by_context, by_place, distance)

@@ -92,14 +92,19 @@ class Ledger:
     def rows(self) -> Rows:
         return Rows(self.X, self.features, self.predictions, self.times)
 
+    @property
+    def stretches(self) -> Array:
+        """Each row's stretch of time, numbered from 0."""
+        moments = np.unique(self.times, return_inverse=True)[1]
+        return np.asarray(moments * min(STRETCHES, moments[-1] + 1) // (moments[-1] + 1))
+
     def evidence(
         self, members: list[Member], loss: Loss, seed: int, features: Array | None = None
     ) -> Evidence:
         """Return the rows as stages and plugins learn from them, with these features if given."""
         features = self.features if features is None else features
-        moments = np.unique(self.times, return_inverse=True)[1]
-        count = min(STRETCHES, moments[-1] + 1)
-        groups = moments * count // (moments[-1] + 1)
+        groups = self.stretches
+        count = groups[-1] + 1
         reference = Reference(
             X=self.X,
             features=features,

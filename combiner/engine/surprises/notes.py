@@ -118,7 +118,7 @@ class Tally:
             )
             sentences.append(
                 "Their intervals allow for it, and diagnose (or --notes) names each cell."
-                if self.pool.guard
+                if self.pool.guard or self.pool.schema.reduction
                 else "This model is from release 0.1.0. Fit it again to widen their intervals."
             )
         if findings and any(problem == Problem.LATER for _, problem in self.cells):

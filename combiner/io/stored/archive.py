@@ -19,13 +19,13 @@ MAX_JSON_BYTES = 2**28  # Parsed JSON takes many times its size in memory.
 
 def write(path: Path, manifest: dict[str, Any], records: list[Any], arrays: list[Array]) -> None:
     shapes = [[dtype_to_descr(a.dtype), a.shape, "F" if np.isfortran(a) else "C"] for a in arrays]
-    with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+    with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=4) as archive:
         archive.writestr(MANIFEST, json.dumps(manifest, indent=2))
         archive.writestr(RECORDS, json.dumps(records, separators=(",", ":")))
         archive.writestr(SHAPES, json.dumps(shapes, separators=(",", ":")))
         with archive.open(ARRAYS, "w", force_zip64=True) as stream:
             for array in arrays:
-                stream.write(array.tobytes("A"))
+                stream.write(_transposed(array.tobytes("A"), array.dtype, (-1, 4)))
 
 
 def read_arrays(archive: ZipFile) -> list[Array]:
@@ -34,9 +34,17 @@ def read_arrays(archive: ZipFile) -> list[Array]:
     with archive.open(ARRAYS) as stream:
         for description, shape, order in json.loads(archive.read(SHAPES)):
             dtype = descr_to_dtype(description)
-            content = bytearray(stream.read(dtype.itemsize * math.prod(shape)))
+            stored = stream.read(dtype.itemsize * math.prod(shape))
+            content = bytearray(_transposed(stored, dtype, (4, -1)))
             arrays.append(np.frombuffer(content, dtype).reshape(shape, order=order))
     return arrays
+
+
+def _transposed(content: bytes, dtype: Any, shape: tuple[int, int]) -> bytes:
+    """Put the first bytes of four-byte items together, and so on, or back. They deflate better."""
+    if dtype.itemsize != 4 or not content:
+        return content
+    return np.frombuffer(content, np.uint8).reshape(shape).T.tobytes()
 
 
 def check_size(archive: ZipFile) -> None:

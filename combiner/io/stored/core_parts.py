@@ -16,7 +16,7 @@ PARTS = [
     Part("evidence", "engine.evidence:Evidence", "reference usable positions fold_fits trend"),
     Part("prediction", "engine.prediction:Prediction",
          "rows usable stages scores weights correction spread shape decision"),
-    Part("decided", "engine.prediction:Decided", "value expected_error candidates"),
+    Part("decided", "engine.prediction:Decided", "value candidates"),
     Part("shape", "engine.shape:Shape", "knots atoms chances"),
     Part("support", "engine.support:Support", "low high step is_given"),
     Part("spread", "engine.spread:Spread", "expected below above by_member"),
@@ -85,7 +85,7 @@ PARTS = [
     Part("sample", "rows:Sample", "X features y sample_weight groups _indexes"),
     Part("reference", "evidence:Reference",
          "X features y sample_weight _indexes predictions members training folds groups parts "
-         "times loss seed n_jobs verbose"),
+         "times loss stopped seed n_jobs verbose"),
     Part("scores", "scores:Scores", "outputs panel predictions signed readings"),
     Part("loss", "losses:Loss", "function name low high"),
     Part("squared_error", "losses:SquaredError"),

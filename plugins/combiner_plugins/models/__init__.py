@@ -14,6 +14,7 @@ _MODELS = [
     ("gp", "standard:gp", "Gaussian process"),
     ("tree", "standard:tree", "One regression tree"),
     ("forest", "standard:forest", "Extremely randomised trees"),
+    ("extra_trees", "extra_trees:ExtraTrees", "The same, quicker and smaller, for short tables"),
     ("boosting", "standard:boosting", "Gradient-boosted trees"),
     ("random_boosting", "random_boosting:RandomBoosting", "Boosted extremely randomised trees"),
     ("mlp", "standard:mlp", "Multilayer perceptron"),

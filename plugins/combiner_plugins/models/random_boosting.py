@@ -6,9 +6,9 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_array, check_scalar
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from combiner.kernels.growing import random_tree
 from combiner.kernels.trees import Tree, Trees, as_inputs, leaf_means
@@ -16,6 +16,7 @@ from combiner.losses import Loss
 from combiner.objective import Objective
 from combiner.seeds import draw_seed
 from combiner.typing import Array
+from combiner_plugins.options import weighted_rows
 
 SHARE_OF_ROWS = 0.8
 SHARE_OF_FEATURES = 0.8
@@ -34,6 +35,8 @@ class RandomBoosting(RegressorMixin, BaseEstimator):
     ----------
     learning_rate : float, default=0.05
     max_trees : int, default=1500
+    n_trees : int, optional
+        Grows exactly so many, with no search.
     max_depth : int, default=9
         Each tree draws its depth from 3 up to this.
     cuts : int, default=3
@@ -50,6 +53,7 @@ class RandomBoosting(RegressorMixin, BaseEstimator):
         *,
         learning_rate: float = 0.05,
         max_trees: int = 1500,
+        n_trees: int | None = None,
         max_depth: int = 9,
         cuts: int = 3,
         loss: Any = None,
@@ -57,6 +61,7 @@ class RandomBoosting(RegressorMixin, BaseEstimator):
     ) -> None:
         self.learning_rate = learning_rate
         self.max_trees = max_trees
+        self.n_trees = n_trees
         self.max_depth = max_depth
         self.cuts = cuts
         self.loss = loss
@@ -68,27 +73,30 @@ class RandomBoosting(RegressorMixin, BaseEstimator):
         check_scalar(self.learning_rate, "learning_rate", Real, min_val=1e-4, max_val=1)
         for name in ("max_trees", "max_depth", "cuts"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
-        weights = np.ones(len(y)) if sample_weight is None else sample_weight
-        weights = check_array(weights, ensure_2d=False, dtype=float, ensure_non_negative=True)
-        check_consistent_length(y, weights)
-        if weights.ndim > 1 or not weights.any():
-            raise ValueError("sample_weight must be one weight a row, and not all zero.")
-        X, y, weights = as_inputs(X[weights > 0]), y[weights > 0], weights[weights > 0]
+        X, y, weights = weighted_rows(as_inputs(X), y, sample_weight)
         self.centre_, self.unit_ = np.average(y, weights=weights), y.std() or 1.0
-        objective = Objective(self._loss(y), y, self.unit_, weights / weights.mean())
+        objective = Objective(self._loss(y), y, self.unit_, weights)
         if not objective.loss.is_squared:
             starts = np.quantile(y, np.linspace(0.02, 0.98, 25))
             totals = [objective.losses((y - start) / self.unit_).sum() for start in starts]
             self.centre_ = starts[np.argmin(totals)]
         data = X, (y - self.centre_) / self.unit_, objective
         random = np.random.default_rng(draw_seed(self.random_state))
-        steps = self._stop_early(*data, random)
-        if len(y) < REFIT_BELOW:
-            again = islice(self._boost(*data, np.arange(len(y)), random), len(steps))
+        if self.n_trees is not None:
+            check_scalar(self.n_trees, "n_trees", Integral, min_val=1)
+        steps = [] if self.n_trees else self._stop_early(*data, random)
+        if self.n_trees or len(y) < REFIT_BELOW:
+            again = islice(
+                self._boost(*data, np.arange(len(y)), random), self.n_trees or len(steps)
+            )
             steps = [(tree, values) for tree, values, _ in again]
         trees, values = zip(*steps, strict=True)
-        self.trees_ = Trees(list(trees), list(values), X.shape[1])
+        self.trees_ = Trees(list(trees), list(values), X.shape[1]).rounded()
         return self
+
+    def settled(self) -> Self:
+        """Return an unfitted copy that grows as many trees, and a few more for more rows."""
+        return clone(self).set_params(n_trees=int(1.1 * len(self.trees_.roots)))  # type: ignore[no-any-return]
 
     def predict(self, X: Array) -> Array:
         check_is_fitted(self)

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import linalg, optimize, sparse
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -38,6 +38,8 @@ class RBFRegressor(RegressorMixin, BaseEstimator):
     n_centres : int, optional
         At most 2,048, and cut to the number of distinct rows. By default it is chosen among 8,
         32, 128 and 512, and is at most half of the distinct rows.
+    narrowing : float, optional
+        The common factor on the inverse widths. By default it is chosen among 1, 1.6 and 2.5.
     max_columns : int, default=500
         Of a wider table, the columns most correlated with the target are kept.
     random_state : int or RandomState, optional
@@ -54,10 +56,16 @@ class RBFRegressor(RegressorMixin, BaseEstimator):
     """
 
     def __init__(
-        self, n_centres: int | None = None, *, max_columns: int = 500, random_state: Any = None
+        self,
+        n_centres: int | None = None,
+        *,
+        narrowing: float | None = None,
+        max_columns: int = 500,
+        random_state: Any = None,
     ) -> None:
         self.max_columns = max_columns
         self.n_centres = n_centres
+        self.narrowing = narrowing
         self.random_state = random_state
 
     def fit(self, X: Array, y: Array) -> Self:
@@ -72,6 +80,10 @@ class RBFRegressor(RegressorMixin, BaseEstimator):
         self._tune(scores[sample], target[sample])
         self._solve(scores, target)
         return self
+
+    def settled(self) -> Self:
+        """Return an unfitted copy that keeps this size and narrowing, and learns the rest anew."""
+        return clone(self).set_params(n_centres=self.n_centres_, narrowing=self.narrowing_)  # type: ignore[no-any-return]
 
     def predict(self, X: Array, return_std: bool = False) -> Array | tuple[Array, Array]:
         """Predict, with the posterior standard deviation of a new target if asked."""
@@ -115,12 +127,14 @@ class RBFRegressor(RegressorMixin, BaseEstimator):
             errors = leave_one_out(design, target, roughness(centres, scaled))
             return errors.min(), PENALTIES[errors.argmin()], centres, scaled
 
-        trials = [trial(k_means(points, seeds[:size], inverse_widths), 1) for size in sizes]
+        self.narrowing_ = self.narrowing or 1.0
+        trials = [trial(k_means(points, seeds[:n], inverse_widths), self.narrowing_) for n in sizes]
         best = min(trials, key=lambda trial: trial[0])
-        for factor in (1.6, 2.5):  # More centres than the pilot's can carry narrower units.
+        # More centres than the pilot's can carry narrower units.
+        for factor in () if self.narrowing else (1.6, 2.5):
             if (narrower := trial(best[2], factor))[0] >= best[0]:
                 break
-            best = narrower
+            best, self.narrowing_ = narrower, factor
         error, self.penalty_, self.centres_, self.inverse_widths_ = best
         self.n_centres_ = len(self.centres_)
         self.noise_std_ = self.scaling_.y_scale_ * np.sqrt(error)

@@ -3,6 +3,7 @@
 from functools import partial
 from math import ceil
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
@@ -16,7 +17,12 @@ from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.validation import has_fit_parameter
 
+from combiner.kernels.trees import Trees
 from combiner.typing import Array
+from combiner_plugins.models.quick_predictions import boosted_trees, support_vector_sums
+
+# Kept beside the boosters, since their own attributes all go into a model file.
+_flat_trees: WeakKeyDictionary[Any, Trees | None] = WeakKeyDictionary()
 
 
 class TakesEncoding:
@@ -62,6 +68,9 @@ class SplitsInAnyUnits:
 class RidgeModel(TakesEncoding, Ridge):
     takes_sparse = True
 
+    def predict_unchecked(self, X: Array) -> Array:
+        return np.asarray(X @ self.coef_ + self.intercept_)
+
 
 class KnnModel(TakesEncoding, KNeighborsRegressor):
     pass
@@ -69,6 +78,11 @@ class KnnModel(TakesEncoding, KNeighborsRegressor):
 
 class SvrModel(TakesEncoding, StandardisesTarget, SVR):
     row_limit = 100_000  # its time grows with the square of the rows
+
+    def predict_unchecked(self, X: Array) -> Array:
+        if self.kernel != "rbf":
+            return self.predict(X)
+        return np.asarray(self.centre_ + self.unit_ * support_vector_sums(self, X))
 
 
 class GpModel(TakesEncoding, GaussianProcessRegressor):
@@ -90,7 +104,16 @@ class ForestModel(TakesEncoding, SplitsInAnyUnits, ExtraTreesRegressor):
 
 
 class BoostingModel(TakesEncoding, HistGradientBoostingRegressor):
-    pass
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        _flat_trees.pop(self, None)
+        return super().fit(X, y, sample_weight)  # type: ignore[no-any-return]
+
+    def predict_unchecked(self, X: Array) -> Array:
+        if self not in _flat_trees:
+            _flat_trees[self] = boosted_trees(self)
+        if (trees := _flat_trees[self]) is None:
+            return np.asarray(self.predict(X))
+        return np.asarray(self._loss.link.inverse(self._baseline_prediction[0] + trees(X)[:, 0]))
 
 
 class MlpModel(TakesEncoding, StandardisesTarget, MLPRegressor):

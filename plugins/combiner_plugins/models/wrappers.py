@@ -11,8 +11,9 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from combiner import make_model
 from combiner.abilities import ModelAbilities
-from combiner.columns import as_labels, level_codes
+from combiner.columns import as_cells, as_labels, column_at, level_codes
 from combiner.encoding import Encoding, many_levelled
+from combiner.rows import take_columns
 from combiner.typing import Array, Table
 from combiner_plugins.models.random_boosting import RandomBoosting
 
@@ -37,6 +38,15 @@ class Wrapper(RegressorMixin, BaseEstimator):
         inner = self._inner()
         declared = ModelAbilities.of(inner).takes_sample_weight
         return bool(has_fit_parameter(inner, "sample_weight") if declared is None else declared)
+
+    def settled(self) -> Self:
+        """Return an unfitted copy, whose model keeps what this one's has tuned."""
+        settled = ModelAbilities.of(self.estimator_).settled
+        return type(self)(settled() if settled else self.estimator, random_state=self.random_state)
+
+    def _predict_inner(self, X: Array) -> Array:
+        predict = ModelAbilities.of(self.estimator_).predict_unchecked or self.estimator_.predict
+        return np.asarray(predict(X))
 
     def _inner(self) -> Any:
         if self.estimator is None:
@@ -70,16 +80,21 @@ class LogTarget(Wrapper):
         self._fit_inner(X, logs, sample_weight)
         self.ceiling_ = logs.max() + 1
         # The mean of a logarithm is below the logarithm of the mean.
-        means = np.average([y + self.shift_, self._exp(X)], axis=1, weights=sample_weight)
+        means = np.average(
+            [y + self.shift_, self._exp(self.estimator_.predict(X))], axis=1, weights=sample_weight
+        )
         self.factor_ = means[0] / means[1]
         return self
 
     def predict(self, X: Array) -> Array:
         check_is_fitted(self)
-        return np.asarray(self.factor_ * self._exp(X) - self.shift_)
+        return np.asarray(self.factor_ * self._exp(self.estimator_.predict(X)) - self.shift_)
 
-    def _exp(self, X: Array) -> Array:
-        return np.asarray(np.exp(np.minimum(self.estimator_.predict(X), self.ceiling_)))
+    def predict_unchecked(self, X: Array) -> Array:
+        return np.asarray(self.factor_ * self._exp(self._predict_inner(X)) - self.shift_)
+
+    def _exp(self, logs: Array) -> Array:
+        return np.asarray(np.exp(np.minimum(logs, self.ceiling_)))
 
 
 class TargetEncoded(Wrapper):
@@ -111,16 +126,20 @@ class TargetEncoded(Wrapper):
         return self
 
     def predict(self, X: Table) -> Array:
-        check_is_fitted(self)
-        table = pd.DataFrame(X)
+        if not hasattr(self, "estimator_"):
+            check_is_fitted(self)
+        table = as_cells(X)
         features = self.encoding_.transform(self._others(table))
         if self.columns_:
-            features = np.hstack([features, self.encoder_.transform(self._codes(table))])
-        return np.asarray(self.estimator_.predict(features))
+            # As the encoder's own `transform`, whose checks cost far more than a row does.
+            fitted = zip(self.encoder_.encodings_, self._codes(table).T, strict=True)
+            means = [np.append(known, self.encoder_.target_mean_)[codes] for known, codes in fitted]
+            features = np.column_stack([features, *means])
+        return self._predict_inner(features)
 
-    def _codes(self, table: pd.DataFrame) -> Array:
+    def _codes(self, table: Table) -> Array:
         pairs = zip(self.columns_, self.levels_, strict=True)
-        return np.column_stack([level_codes(table.iloc[:, at], levels) for at, levels in pairs])
+        return np.column_stack([level_codes(column_at(table, at), levels) for at, levels in pairs])
 
-    def _others(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table.iloc[:, np.setdiff1d(np.arange(table.shape[1]), self.columns_)]
+    def _others(self, table: Table) -> Table:
+        return take_columns(table, np.delete(np.arange(table.shape[1]), self.columns_))

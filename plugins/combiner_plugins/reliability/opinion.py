@@ -38,9 +38,9 @@ class SecondOpinion(BaseEstimator):
         self.max_rows = max_rows
 
     def pays(self, reference: Reference) -> bool:
-        """A model that is already in the pool would only repeat its own opinion."""
-        kinds = {type(member.model) for member in reference.members}
-        return len(reference.training) >= MIN_ROWS and type(self.model) not in kinds
+        """A model that is in the pool, or lost its place there, would only repeat itself."""
+        kinds = {*reference.stopped, *(type(member.model).__name__ for member in reference.members)}
+        return len(reference.training) >= MIN_ROWS and type(self.model).__name__ not in kinds
 
     def fit(self, reference: Reference) -> Self:
         training = reference.training

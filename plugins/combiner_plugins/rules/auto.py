@@ -68,6 +68,8 @@ class Auto(BaseEstimator):
 
         shares, held_out_shares = reference.cross_fit(choose)
         self.shares_ = np.split(shares, np.cumsum([len(offer) for offer in offers[:-1]], dtype=int))
+        if self.covariance:
+            self.sources_[0].keep_for(self.shares_[1])
         self.held_out_ = np.einsum("cij,ic->ij", candidates, held_out_shares)
         return self
 

@@ -6,6 +6,7 @@ from sklearn.base import BaseEstimator
 from combiner import Reference, Rows
 from combiner.kernels.forest import forest_means
 from combiner.kernels.simplex import local_weights, outer_products
+from combiner.kernels.trees import Trees
 from combiner.panel import kernel_inputs
 from combiner.scores import Scores
 from combiner.typing import Array
@@ -55,14 +56,21 @@ class LocalCovariance(BaseEstimator):
         slopes = np.sign(slopes) * np.sqrt(np.abs(slopes))
         targets = np.hstack([part / (np.linalg.norm(part) + 1e-6) for part in (slopes, error)])
         inputs = self._inputs(reference.rows, scores)
-        self.trees_, local = forest_means(reference, inputs, targets, products)
+        trees, local = forest_means(reference, inputs, targets, products)
+        # Members that err alike differ only in the later digits.
+        self.trees_: Trees | None = trees.rounded(16)
         return [self._solve(scores, (1 - s) * local + s * overall) for s in self.shrinkages]
+
+    def keep_for(self, shares: Array) -> None:
+        """Forget the forest, which is large, if no candidate with a share reads it."""
+        if not any(share and s < 1 for s, share in zip(self.shrinkages, shares, strict=True)):
+            self.trees_ = None
 
     def weights(self, rows: Rows, scores: Scores, shares: Array) -> Array:
         """Return the sum of the weights at each shrinkage times its share."""
         used = [(s, share) for s, share in zip(self.shrinkages, shares, strict=True) if share]
         local = np.zeros((len(rows), len(self.overall_)))
-        if any(s < 1 for s, _ in used):
+        if self.trees_ and any(s < 1 for s, _ in used):
             local = self.trees_(self._inputs(rows, scores))
         total = np.zeros(rows.predictions.shape)
         for s, share in used:

@@ -123,12 +123,11 @@ class AddDelNetwork(RegressorMixin, BaseEstimator):
     def predict(self, X: Array, return_std: bool = False) -> Array | tuple[Array, Array]:
         """Predict, with the posterior standard deviation of a new target if asked."""
         check_is_fitted(self)
-        inputs = self._inputs(validate_data(self, X, dtype=np.float64, reset=False))
-        outputs = np.array([forward(weights, inputs)[0] for weights in self.weights_])
-        mean = self.scaling_.restore(outputs.mean(axis=0))
+        X = validate_data(self, X, dtype=np.float64, reset=False)
         if not return_std:
-            return mean
-        variance = outputs.var(axis=0)
+            return self.predict_unchecked(X)
+        outputs = self._outputs(inputs := self._inputs(X))
+        mean, variance = self.scaling_.restore(outputs.mean(axis=0)), outputs.var(axis=0)
         for weights, structure, covariance in zip(
             self.weights_, self.structures_, self.covariances_, strict=True
         ):
@@ -136,6 +135,12 @@ class AddDelNetwork(RegressorMixin, BaseEstimator):
                 slopes = jacobian(weights, np.flatnonzero(structure), inputs[:, rows])
                 variance[rows] += (covariance @ slopes * slopes).sum(axis=0) / len(outputs)
         return mean, np.sqrt(self.noise_std_**2 + self.scaling_.y_scale_**2 * variance)
+
+    def predict_unchecked(self, X: Array) -> Array:
+        return self.scaling_.restore(self._outputs(self._inputs(X)).mean(axis=0))
+
+    def _outputs(self, inputs: Array) -> Array:
+        return np.array([forward(weights, inputs)[0] for weights in self.weights_])
 
     def _inputs(self, X: Array) -> Array:
         return np.vstack(
