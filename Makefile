@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test
 
 demo: .venv/installed
-	$(BIN)/python examples/combine_an_ensemble.py build/report.html
+	$(BIN)/python examples/who_is_trusted_where.py build/report.html
 
 test: .venv/installed
 	$(BIN)/python -m pytest -n auto

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from combiner.engine.spread import Spread
+from combiner.engine.support import Support
 from combiner.typing import Array
 
 # Model files hold knots and levels, so the next few lines define the format and tune nothing.
@@ -55,6 +56,19 @@ class Shape:
     def normal(cls, spread: Spread) -> Self:
         """Return the shape under which a residual ranks by the scale on its side alone."""
         return cls(spread.scaled(NORMAL_KNOTS))
+
+    def kept_inside(self, support: Support, centre: Array) -> Self:
+        """Keep the continuous part off a point mass at an end, whose chance it would add to."""
+        knots = self.knots
+        if support.low in self.atoms or support.high in self.atoms:
+            # Knots that are pushed back stay apart, within the first step or close to the end.
+            room = support.step or 0.02 * (knots[:, [LAST]] - knots[:, [0]])
+            margins = support.step / 2 + room * np.linspace(0.05, 0.95, LAST + 1)
+            if support.low in self.atoms:
+                knots = np.maximum(knots, support.low - centre[:, None] + margins)
+            if support.high in self.atoms:
+                knots = np.minimum(knots, support.high - centre[:, None] - margins[..., ::-1])
+        return replace(self, knots=knots)
 
     def widened(self, spread: Spread) -> Self:
         """Return it with the error that surprises add. Point masses lose their certainty too."""

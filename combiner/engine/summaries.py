@@ -145,10 +145,10 @@ def _board(
         _p_value(scored.row_weights * (to_beat - losses), groups, variance_factor)
         for losses in (combined, uncorrected)
     )
-    board.loc["combination", "p_value"] = p_value
-    board["locality_helped"] = (board["p_value"] < SIGNIFICANCE) & (weights_p_value < SIGNIFICANCE)
     board.loc["combination", "gain_of_weights"] = gain[-1]
     board.loc["combination", "gain_of_correction"] = gain[-2] - gain[-1]
+    board.loc["combination", "p_value"] = p_value
+    board["locality_helped"] = (board["p_value"] < SIGNIFICANCE) & (weights_p_value < SIGNIFICANCE)
     board.attrs = {"measure": measure_name(loss), "weight_spread": float(weights.std(axis=0).max())}
     return board
 

@@ -28,7 +28,7 @@ def test_the_race_stops_losers_at_little_cost_and_the_leaderboard_holds(monkeypa
     assert {"ridge"} < set(raced.named_estimators_) < set(whole.named_estimators_)
     ours, theirs = (model.evaluate(*fresh).loc["combination"] for model in (raced, whole))
     assert ours["rmse"] < 1.03 * theirs["rmse"] and ours["coverage"] > 0.88
-    assert ours["rmse"] < 1.08 * raced.leaderboard().loc["combination", "rmse"]
+    assert ours["mae"] < 1.08 * raced.leaderboard().loc["combination", "mae"]
     # A few rows take another way through the schema, the encodings and the trees.
     odd = fresh[0][:60].assign(town=lambda X: X["town"].mask(X.index == 2, "T3"))
     for rows in (odd, odd.astype({"town": "category"}), odd.astype(object)):

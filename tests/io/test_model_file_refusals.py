@@ -14,6 +14,7 @@ from sklearn.linear_model import Ridge
 import combiner
 from combiner import Combiner
 from combiner.io.stored import archive, catalogue, trust
+from combiner_plugins.models.standard import RidgeModel
 
 X = np.random.default_rng(0).normal(size=(60, 3))
 X[:, 2] = np.arange(60) % 3
@@ -131,8 +132,8 @@ def test_other_versions_open_the_file_only_while_the_probe_agrees(path, monkeypa
     expected = combiner.load(path).predict(X)
     rewrite(path, "manifest.json", '"scikit-learn": "', '"scikit-learn": "0.')
     np.testing.assert_array_equal(combiner.load(path).predict(X), expected)
-    predict = Ridge.predict
-    monkeypatch.setattr(Ridge, "predict", lambda self, X: predict(self, X) + 0.01)
+    predict = RidgeModel.predict_unchecked
+    monkeypatch.setattr(RidgeModel, "predict_unchecked", lambda self, X: predict(self, X) + 0.01)
     with pytest.raises(ValueError, match=r"member 'ridge'.*Install.*scikit-learn==0\.1\."):
         combiner.load(path)
 

@@ -4,7 +4,7 @@ from scipy import stats
 
 from combiner.simulation import measures
 from combiner.simulation.statistics import paired_gain
-from combiner.simulation.verdicts import say_gain
+from combiner.simulation.verdicts import Gain, say_gain
 
 
 def test_fresh_draws_give_the_paired_t_test():
@@ -39,11 +39,11 @@ def test_rounding_is_no_gain_and_one_split_has_no_interval():
     ],
 )
 def test_the_sentence_follows_the_numbers(gain, helped, words):
-    assert words in say_gain(gain, helped, "p = 0.5", 0.5)
+    assert words in say_gain(Gain(gain, gain, helped, helped, 0.5), "p = 0.5", "RMSE")
 
 
 def test_a_gain_from_even_weights_is_not_credited_to_locality():
-    assert "Local" not in say_gain(0.1, True, "p = 0.01", 0.0)
+    assert "Local" not in say_gain(Gain(0.1, 0.1, True, True, 0.0), "p = 0.01", "RMSE")
 
 
 def test_interval_quality_by_hand():

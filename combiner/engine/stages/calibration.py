@@ -26,7 +26,9 @@ class Calibration(Stage):
         return self
 
     def predict(self, prediction: Prediction) -> Distribution:
-        shape = prediction.shape.widened(prediction.spread)
+        shape = prediction.shape.kept_inside(prediction.support, prediction.centre).widened(
+            prediction.spread
+        )
         return Distribution(prediction.centre, shape, self.ends_, prediction.support)
 
 

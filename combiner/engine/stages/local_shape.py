@@ -6,6 +6,7 @@ from combiner.engine.evidence import Evidence
 from combiner.engine.prediction import Prediction, Stage
 from combiner.engine.shape import KNOT_LEVELS, Shape, find_atoms, typical_knots
 from combiner.engine.spread import Spread
+from combiner.evidence import bounded
 from combiner.kernels.quantile_forest import Neighbourhood, QuantileForest
 from combiner.panel import kernel_inputs
 from combiner.typing import Array
@@ -33,7 +34,8 @@ class LocalShape(Stage):
     def fit_predict(self, evidence: Evidence, held_out: Prediction) -> Shape:
         reference, spread = evidence.reference, held_out.spread
         self.atoms_ = find_atoms(reference.y, held_out.support.step)
-        at_atom, residuals = reference.y[:, None] == self.atoms_, reference.y - held_out.centre
+        at_atom = reference.y[:, None] == self.atoms_
+        residuals = bounded((reference.y - held_out.centre)[:, None])[:, 0]
         weights = reference.row_weights * ~at_atom.any(axis=1)
 
         standardised = spread.standardised(residuals)
