@@ -37,53 +37,68 @@ Result = TypeVar("Result")
 class Combiner(RegressorMixin, MemberParameters):
     """Combine regression models per row, trusting each where it has proved good.
 
-    A prediction is the sum over members of weight(x) * member(x), plus a correction.
+    The models are called members. A prediction is the sum over members of weight(x) * member(x),
+    plus a correction for the local bias of that sum. The weights, the correction and the intervals
+    are all learnt from the members' errors on rows that they were not trained on.
 
     Parameters
     ----------
-    estimators : list, optional
-        Plugin names, objects, or (name, either) pairs. By default, a pool that suits the table.
-    reliability : "auto" or list, default="auto"
-        Reliability estimators: names, instances, or (name, either) pairs.
+    estimators : list or dict, optional
+        The members, as plugin names, objects, or (name, either) pairs. An object may be an
+        estimator, a function or a `Column`. By default, a pool is chosen to suit the table.
+    reliability : "auto", list or None, default="auto"
+        The reliability estimators, which score each member on each row. Give names, instances, or
+        (name, either) pairs. "auto" takes those that the rule asks for.
     rule : str or object, default="auto"
-        Turns the evidence into weights.
+        The rule that turns the members' held-out errors and those scores into weights.
     correct_bias : "auto" or bool, default="auto"
-        Whether to add the blend's estimated local bias. "auto" does for the default rule only.
+        Whether to add the correction. "auto" adds it if the rule asks, as the default rule does.
     loss : str or callable, default="squared_error"
-        What predictions are judged by: "absolute_error", "squared_log_error",
-        "absolute_percentage_error", "poisson", another plugin's name, or a function
-        `loss(y, prediction)` that gives a loss for each row.
+        What predictions are judged by. The other choices are "absolute_error",
+        "squared_log_error", "absolute_percentage_error", "poisson", another plugin's name, or a
+        function `loss(y, prediction)` that gives a loss for each row.
     bounds : "auto", None or (low, high), default="auto"
-        The values that the target can take; either end may be None. "auto" respects an end that
-        the training targets plainly press against.
-    cv : int, splitter or "prefit", default=5
+        The range of values that the target can take, of which either end may be None. "auto"
+        infers an end where the training targets press against one, and None assumes no ends.
+    cv : int, splitter, list of (train, test) or "prefit", default=5
         The folds for held-out predictions. A number deals rows, or whole groups, at random.
         For out-of-fold `Column` members, give the folds that made them. "prefit" says that the
-        members are fitted and saw none of the rows.
+        members are already fitted and saw none of the rows.
     time : label or Column, optional
         The column of X that holds each row's date or step number. Every stage is then judged
         forward in time, and `update` goes on learning. As a `Column`, it is no member's feature.
     n_jobs : int, optional
-        Jobs that joblib runs at once.
-    random_state : int, RandomState or None
-        Seeds the folds, the stages, and members whose own `random_state` is None.
+        The number of jobs that joblib runs at once.
+    random_state : int or RandomState, optional
+        The seed of the folds, the stages, and members whose own `random_state` is None.
     verbose : bool, default=False
         Whether to show progress.
 
     Attributes
     ----------
     estimators_ : list
-        The members' models, fitted on all rows.
+        The members' models. Those that can be trained are fitted on all rows.
     named_estimators_ : Bunch
-        The same by name.
+        The same models by name.
 
     Examples
     --------
+    Fit two members on simulated data, and see how they and their combination did.
+
     >>> from sklearn.datasets import make_friedman1
-    >>> X, y = make_friedman1(200, random_state=0)
-    >>> model = Combiner(["ridge", "knn"], random_state=0).fit(X, y)
-    >>> model.predict_interval(X[:3]).shape
-    (3, 2)
+    >>> from combiner import Combiner
+    >>> X, y = make_friedman1(300, random_state=0)
+    >>> model = Combiner(["ridge", "knn"], random_state=0).fit(X[:200], y[:200])
+    >>> list(model.leaderboard().index)
+    ['ridge', 'knn', 'global weights', 'combination']
+
+    Calibrate the intervals on fresh rows, then predict others and explain one of them.
+
+    >>> model = model.conformalize(X[200:290], y[200:290])
+    >>> list(model.predict_table(X[290:], confidence_level=0.8, weights=True).columns)
+    ['prediction', 'expected_error', 'lower', 'upper', 'weight_ridge', 'weight_knn']
+    >>> list(model.explain(X[290:291])["member"])
+    ['ridge', 'knn', 'correction']
     """
 
     def __init__(
@@ -119,12 +134,19 @@ class Combiner(RegressorMixin, MemberParameters):
         Parameters
         ----------
         X : array or DataFrame of shape (rows, columns)
-            May hold text, categories, dates and gaps. It may also be a sparse matrix or a list of
-            texts, which members then get as it is.
+            The table, which may hold text, categories, dates and gaps. It may also be a sparse
+            matrix or a list of texts, which goes unchanged to each member that can take it.
         y : array of shape (rows,)
+            The targets, which are matched with the rows by position and not by index.
         sample_weight : array of shape (rows,), optional
+            How much each row counts. Rows of weight 0 are dropped.
         groups : array of shape (rows,), optional
             Rows of one group, such as one patient, stay in one fold and never vouch for each other.
+
+        Returns
+        -------
+        Combiner
+            This model, fitted.
         """
         X = check_input(X)
         validate_data(type(self)(), X, skip_check_array=True)  # refuse bad labels before the work
@@ -152,10 +174,21 @@ class Combiner(RegressorMixin, MemberParameters):
         return self
 
     def update(self, X: Any, y: Any) -> Self:
-        """Learn from rows whose targets have now arrived. The members are not trained again.
+        """Learn from rows whose targets have now arrived, in a model that was fitted with `time`.
 
-        Rows may come late or out of order, and count once however often they are sent. Those whose
-        target is still NaN are skipped. After an error the model is as it was.
+        The members are not trained again. Rows may come late or out of order, and count once
+        however often they are sent. After an error the model is as it was.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, columns)
+        y : array of shape (rows,)
+            The targets. A row whose target is still NaN is skipped.
+
+        Returns
+        -------
+        Combiner
+            This model, changed in place.
         """
         table = self._matched(X)
         if not isinstance(self.chain_, Stream):
@@ -179,37 +212,77 @@ class Combiner(RegressorMixin, MemberParameters):
         return Bunch(**{member.name: member.model for member in self.pool_.members})
 
     def predict(self, X: Any) -> Array:
-        """Return the combined prediction, of shape (rows,)."""
+        """Return the combined prediction for each row.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, columns)
+            Here and in every other method, a DataFrame's columns are matched with those of `fit`
+            by name, and an array's by position.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         return self._apply(X, lambda prediction: prediction.value)
 
     def predict_weights(self, X: Any) -> pd.DataFrame:
-        """Return each member's share of trust on each row: non-negative, and summing to 1."""
+        """Return each member's share of trust on each row.
+
+        Returns
+        -------
+        DataFrame of shape (rows, members)
+            The weights are non-negative, and those of a row sum to 1.
+        """
         weights = self._apply(X, lambda prediction: prediction.weights)
         return pd.DataFrame(weights, index=_index(X, weights), columns=self.pool_.names)
 
     def predict_error(self, X: Any) -> Array:
-        """Return the expected absolute error of each prediction, in the units of y."""
+        """Return each prediction's expected absolute error in the units of y, of shape (rows,)."""
         return self._apply(X, lambda prediction: prediction.expected_error)
 
     def predict_interval(self, X: Any, confidence_level: float = 0.9) -> Array:
-        """Return lower and upper bounds, of shape (rows, 2).
+        """Return an interval for each row's target.
 
-        They are calibrated on held-out rows and cover about `confidence_level` of fresh ones.
-        After `conformalize` that is a guarantee, on average over exchangeable rows.
+        The intervals are calibrated on held-out rows. After `conformalize` their coverage is a
+        guarantee, on average over rows that are exchangeable with those given to it.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, columns)
+        confidence_level : float, default=0.9
+            The share of new targets that the intervals should cover.
+
+        Returns
+        -------
+        ndarray of shape (rows, 2)
+            The lower and upper ends, both of which belong to the interval.
         """
         significance(confidence_level)
         return self._apply(X, lambda prediction: prediction.distribution.interval(confidence_level))
 
     def predict_quantiles(self, X: Any, levels: Any) -> Array:
-        """Return the target's quantiles, of shape (rows, levels). They never cross.
+        """Return quantiles of each row's predictive distribution.
 
-        Those at 0.05 and 0.95 are the bounds of the 90% interval.
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, columns)
+        levels : float or array of shape (levels,)
+            Numbers strictly between 0 and 1, such as [0.1, 0.5, 0.9].
+
+        Returns
+        -------
+        ndarray of shape (rows, levels)
+            The quantiles never cross. Those at 0.05 and 0.95 are the ends of the 90% interval.
         """
         checked = check_levels(levels)
         return self._apply(X, lambda prediction: prediction.distribution.quantiles(checked))
 
     def predict_cdf(self, X: Any, y: Any) -> Array:
-        """Return the chance that each row's target is at most y: one number, or one a row."""
+        """Return the chance that each row's target is at most y, of shape (rows,).
+
+        The threshold y is one number for all rows, or one for each.
+        """
         table = self._matched(X)
         limits = check_thresholds(y, table.shape[0])
 
@@ -227,11 +300,27 @@ class Combiner(RegressorMixin, MemberParameters):
         quantiles: Sequence[float] = (),
         above: Sequence[float] | float = (),
     ) -> pd.DataFrame:
-        """Return `prediction`, `expected_error`, `lower`, `upper`, and whatever else is asked for.
+        """Return the predictions with their expected errors and intervals, in one table.
 
-        That is `quantile_<level>` for each of `quantiles`, the chance `above_<value>` for each of
-        `above`, and `weight_<member>`. The members predict once, so this is quicker than the
-        separate methods.
+        The members predict only once, so this is quicker than calling the separate methods.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, columns)
+        confidence_level : float, default=0.9
+            The share of new targets that the intervals should cover.
+        weights : bool, default=False
+            Whether to add a column `weight_<member>` for each member.
+        quantiles : list of float, optional
+            Each level adds a column `quantile_<level>`.
+        above : float or list of float, optional
+            Each value adds a column `above_<value>`, with the chance that the target exceeds it.
+
+        Returns
+        -------
+        DataFrame
+            A line for each row, under X's index if it has one. The first columns are
+            `prediction`, `expected_error`, `lower` and `upper`.
         """
         significance(confidence_level)
         levels = pd.unique(check_levels(quantiles)) if np.size(quantiles) else np.zeros(0)
@@ -251,9 +340,14 @@ class Combiner(RegressorMixin, MemberParameters):
         return pd.DataFrame(values, index=_index(X, values), columns=columns)
 
     def predict_reliability(self, X: Any) -> pd.DataFrame:
-        """Return each estimator's score of each member. Larger is less reliable.
+        """Return each reliability estimator's score of each member. Larger is less reliable.
 
         A row is scored as it stands, even where a prediction would take a cell as unknown.
+
+        Returns
+        -------
+        DataFrame of shape (rows, estimators * members)
+            The columns have the two levels `estimator` and `member`.
         """
         table, pieces = self._matched(X), []
         for chunk in _chunks(table):
@@ -266,16 +360,34 @@ class Combiner(RegressorMixin, MemberParameters):
         return pd.DataFrame(scores, index=_index(X, scores), columns=columns)
 
     def explain(self, X: Any) -> pd.DataFrame:
-        """Return a line for each row and member, and one for each row's correction.
+        """Break each prediction down into what the members and the correction contribute.
 
-        The columns are `row`, `member`, `prediction`, `expected_error`, `weight` and
-        `contribution`. A row's contributions sum to its prediction.
+        Returns
+        -------
+        DataFrame of shape (rows * (members + 1), 6)
+            Each row has a line for each member, and one for its correction. The columns are `row`,
+            `member`, `prediction`, `expected_error`, `weight` and `contribution`. A row's
+            contributions sum to its prediction.
         """
         parts = self._apply(X, summaries.explanation_parts)
         return summaries.explanation(parts, _index(X, parts), self.pool_.names)
 
     def conformalize(self, X: Any, y: Any) -> Self:
-        """Calibrate the distribution on rows that neither `fit` nor any member has seen."""
+        """Calibrate the intervals, quantiles and chances again, so that coverage is guaranteed.
+
+        This replaces the earlier calibration. Under `time`, it lasts until `update` learns a row.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, columns)
+            Rows that neither `fit` nor any member has seen.
+        y : array of shape (rows,)
+
+        Returns
+        -------
+        Combiner
+            This model, changed in place.
+        """
         table = self._matched(X)
         y, bounds = check_target(y, table.shape[0]), self.chain_.bounds_
         bounds.check(y, row_labels(table))
@@ -296,42 +408,60 @@ class Combiner(RegressorMixin, MemberParameters):
     def leaderboard(self) -> pd.DataFrame:
         """Return the held-out error of each member, of global weights and of the combination.
 
-        `gain` is the share of global weights' RMSE that a line saves. Under any other loss, it is
-        the share of their mean loss, which the column `loss` holds.
+        Global weights are the best weights that are the same on every row. The table therefore
+        shows whether it paid to weight each row differently.
 
-        The combination's gain divides into `gain_of_weights` and `gain_of_correction`. Its
-        `p_value` tests for a gain above 0.5% + 0.3 * folds / rows, which noise does not explain.
-        `locality_helped` says that this is under 0.05, and that the weights alone pass the same
-        test. Where a column names subjects whose new levels are much harder to predict,
-        `attrs["rmse_on_new_levels"]` estimates their RMSE.
+        Returns
+        -------
+        DataFrame with a line for each member, "global weights" and "combination"
+            Each line has its `rmse` and `mae`, and a member has its `mean_weight`. `gain` is the
+            share of global weights' RMSE that a line saves. Under a loss other than the squared
+            error, it is the share of their mean loss, which the column `loss` holds.
+
+            The combination's gain divides into `gain_of_weights` and `gain_of_correction`. Its
+            `p_value` tests for a gain above 0.5% + 0.3 * folds / rows, which noise does not
+            explain. `locality_helped` is true if that is under 0.05 and the weights alone pass the
+            same test. Where a column names subjects whose new levels are much harder to predict,
+            `attrs["rmse_on_new_levels"]` estimates their RMSE.
         """
         check_is_fitted(self)
         return summaries.leaderboard(self.pool_, self.chain_)
 
     def regions(self) -> pd.DataFrame:
-        """Return up to six conditions on the columns, each with the member that leads there.
+        """Say who is trusted where, as up to six conditions on the columns.
 
-        The columns are `where`, `member`, the number of held-out `rows`, the member's mean `weight`
-        and its `error`, and the `next_best` member with its `next_error`. Half of the rows find the
-        regions. The others must confirm them, and give the errors, which are RMSEs or else mean
-        losses. Where one member is best everywhere, or none is anywhere, there is no line.
+        Half of the held-out rows find the regions. The others must confirm them, and give the
+        errors, which are RMSEs under the squared error and mean losses otherwise.
+
+        Returns
+        -------
+        DataFrame with a line for each region
+            The columns are the condition `where`, the `member` that leads there, the number of
+            held-out `rows`, the member's mean `weight` and its `error`, and the `next_best` member
+            with its `next_error`. It is empty if one member is best everywhere, or none anywhere.
         """
         check_is_fitted(self)
         return summaries.regions(self.pool_, self.chain_)
 
     def reliability_ranking(self) -> pd.DataFrame:
-        """Return how well each estimator ranked each member's held-out absolute errors.
+        """Return how well each reliability estimator ranked each member's held-out absolute errors.
 
-        The columns are Spearman's `correlation`, a one-sided `p_value`, and the `rows` scored.
+        Returns
+        -------
+        DataFrame indexed by estimator and member
+            The columns are Spearman's `correlation`, a one-sided `p_value`, and the `rows` scored.
         """
         check_is_fitted(self)
         return summaries.reliability_ranking(self.chain_)
 
     def diagnose(self, X: Any) -> pd.DataFrame:
-        """Return a line for each thing in X that is unlike the training rows.
+        """List what in X is unlike the training rows, such as a blank or a new category.
 
-        The columns are `row`, `column` and `problem`, which is in words. A line about a whole row
-        or a member has no column. A row with no line is inside the model's domain.
+        Returns
+        -------
+        DataFrame with a line for each finding
+            The columns are `row`, `column` and `problem`, which is in words. A line about a whole
+            row or a member has no column. A row with no line is inside the model's domain.
         """
         table = self._matched(X)
         found = [
@@ -342,11 +472,22 @@ class Combiner(RegressorMixin, MemberParameters):
         return lines.assign(row=rows).astype({"problem": str})
 
     def evaluate(self, X: Any, y: Any, confidence_level: float = 0.9) -> pd.DataFrame:
-        """Return the leaderboard on new rows, which neither `fit` nor any member has seen.
+        """Check the model on new rows whose targets are known, without changing it.
 
-        `expected_error` is what the model expected `mae` to be. The combination's line also has
-        the `coverage` and mean `width` of the intervals. `attrs["shifted"]` lists the columns
-        that are distributed otherwise than in training.
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, columns)
+            Rows that neither `fit` nor any member has seen.
+        y : array of shape (rows,)
+        confidence_level : float, default=0.9
+            The level of the intervals to check.
+
+        Returns
+        -------
+        DataFrame
+            The lines and columns of `leaderboard`, and `expected_error`, which is what the model
+            expected `mae` to be. The combination also has the `coverage` and mean `width` of its
+            intervals. `attrs["shifted"]` lists the columns whose distribution has changed.
         """
         significance(confidence_level)
         table = self._matched(X)
