@@ -27,14 +27,21 @@ def bounded(residuals: Array) -> Array:
 
 @dataclass(eq=False, kw_only=True)
 class Reference(Sample):
-    """Labelled rows with predictions from models that did not see them.
+    """What reliability estimators and rules learn from: rows with held-out predictions.
+
+    The engine builds one and passes it to a plugin's `fit`. Each row has its target, and a
+    prediction from each member that was made without seeing the row.
 
     Attributes
     ----------
+    X, features
+        The table and its shared encoding, as in `Rows`.
+    y : ndarray of shape (rows,)
+        The targets.
     predictions : ndarray of shape (rows, members)
-        Held out, finite, in the target's units.
+        The held-out predictions, which are finite and in the target's units.
     members : list of Member
-        Fitted, and the ones that will predict the rows to be judged.
+        The fitted members that will predict the rows to be judged.
     training : Sample
         The rows that those members were fitted on, where they could be fitted.
     folds : ndarray of shape (rows,)
@@ -72,7 +79,7 @@ class Reference(Sample):
 
     @cached_property
     def residuals(self) -> Array:
-        """The target minus each prediction."""
+        """The target minus each prediction, of shape (rows, members)."""
         return read_only(self.y[:, None] - self.predictions)
 
     @cached_property
@@ -83,7 +90,7 @@ class Reference(Sample):
 
     @cached_property
     def scale(self) -> float:
-        """The target's unit: dividing by it keeps constants free of the user's units."""
+        """A robust spread of the target. Dividing by it keeps constants free of y's units."""
         if np.ptp(self.y) > 0:
             return float(bounded(self.y[:, None] - np.median(self.y)).std())
         return float(np.abs(self.residuals).mean() or abs(self.y[0]) or 1.0)
@@ -99,7 +106,10 @@ class Reference(Sample):
         return Objective(self.loss, self.y, self.scale, self.row_weights)
 
     def tamed(self, residuals: Array) -> Array:
-        """Return residuals fit for the objective. Any loss but the squared, bounding would bias."""
+        """Return residuals for the objective, with wild ones pulled in under the squared error.
+
+        Under any other loss they are left as they are, since clipping would bias the fit.
+        """
         return bounded(residuals) if self.loss.is_squared else residuals
 
     @cached_property
@@ -109,7 +119,7 @@ class Reference(Sample):
 
     @property
     def global_weights(self) -> Array:
-        """The constant convex weights with the least loss."""
+        """The best constant weights, of shape (members,). They are non-negative and sum to 1."""
         return self._global_weights[0]
 
     @property

@@ -13,16 +13,17 @@ hookimpl = pluggy.HookimplMarker("combiner")
 
 @dataclass(frozen=True)
 class Plugin:
-    """One named thing that a hook offers.
+    """A model, adapter, reliability estimator, rule or loss, as a hook offers it by name.
 
     Parameters
     ----------
     name : str
-        What users call it.
+        The name that users give, as in `Combiner(["ridge"])`.
     summary : str
-        One line for `combiner plugins`.
+        One line that describes it in the output of `combiner plugins`.
     factory : callable or str
-        Builds it from keyword parameters. A "module:attribute" string is imported on first use.
+        A class or function that builds it from keyword parameters. A "module:attribute" string is
+        imported on first use.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Plugin:
     factory: Callable[..., Any] | str
 
     def build(self, **params: Any) -> Any:
+        """Call the factory with these parameters, and return what it builds."""
         factory = resolve_name(self.factory) if isinstance(self.factory, str) else self.factory
         return factory(**params)
 

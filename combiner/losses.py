@@ -1,4 +1,7 @@
-"""The user's loss as the engine sees it. Its value is all that a plugin must give."""
+"""The user's loss, as rules and reliability estimators meet it in `reference.loss`.
+
+A loss of your own needs neither class here. Any function `loss(y, prediction)` will do.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -24,14 +27,18 @@ class SquaredError:
 
 @dataclass(frozen=True)
 class Loss:
-    """A loss under its name. The engine asks a loss only through this.
+    """A loss function under its name, with the slopes and checks that follow from its values.
+
+    The engine asks a loss only through this. Call it as `loss(y, prediction)` for each row's loss.
 
     Attributes
     ----------
     function : callable
-        Takes targets and predictions, both of shape (rows,), and gives each row's loss.
+        It takes targets and predictions, both of shape (rows,), and gives each row's loss.
+    name : str
+        What messages and tables call it.
     low, high : float
-        The predictions at which it is finite. Any other counts as the nearer of these.
+        The range of predictions at which it is finite. Any other counts as the nearer of these.
     """
 
     function: Callable[[Array, Array], Any] = SquaredError()
@@ -45,6 +52,7 @@ class Loss:
 
     @property
     def is_squared(self) -> bool:
+        """Whether this is the squared error, for which the engine has closed forms."""
         return self.abilities.is_squared_error
 
     def __call__(self, y: Array, prediction: Array) -> Array:
@@ -52,6 +60,7 @@ class Loss:
         return self._values(y, self.admitted(prediction))
 
     def admitted(self, prediction: Array) -> Array:
+        """Return the predictions, clipped to the range from `low` to `high`."""
         return np.asarray(np.clip(prediction, self.low, self.high))
 
     def slopes(self, y: Array, prediction: Array, step: Array | float) -> Array:

@@ -18,6 +18,9 @@ from combiner.typing import Array, Table
 class Column:
     """A member whose predictions already stand in a column of X.
 
+    Use it for forecasts or out-of-fold predictions that another tool made. The column is then no
+    member's feature. As the `time` of a `Combiner`, it names a time that members do not see.
+
     Parameters
     ----------
     key : str or int
@@ -28,7 +31,10 @@ class Column:
 
 
 class Member:
-    """The base of what adapters return. As it stands, it wraps any fitted object with `predict`.
+    """One model of the pool, behind the interface that the combiner uses for every library.
+
+    An adapter returns a subclass of this. As it stands, it wraps any fitted object with `predict`.
+    To let the combiner train the model, set `trainable = True` and write `fit_model`.
 
     Attributes
     ----------
@@ -47,7 +53,7 @@ class Member:
     hidden : tuple of int
         The positions of columns that are no features, and that it is not shown.
     seed : int
-        For a model that would otherwise draw its own, so that every refit draws alike.
+        The seed for a model that would otherwise draw its own, so that every refit draws alike.
     """
 
     trainable = False
@@ -62,7 +68,7 @@ class Member:
         self.seed = 0
 
     def predict(self, X: Table) -> Any:
-        """Return one number a row."""
+        """Return the model's prediction for each row, of shape (rows,)."""
         return self.model.predict(X)
 
     def fit_model(self, X: Table, y: Array, sample_weight: Array | None) -> Any:
@@ -76,7 +82,7 @@ class Member:
         return np.asarray(self.model.predict(X, return_std=True)[1], dtype=float)
 
     def has_seen(self, X: Table, y: Array) -> bool:
-        """Return True if the fitted model was surely trained on these rows. In doubt, False."""
+        """Return True if the fitted model was surely trained on these rows, and False in doubt."""
         return False
 
     def bag_predictions(self, X: Table) -> Array | None:

@@ -137,7 +137,28 @@ def plugins() -> Registry:
 
 
 def register(source: object) -> None:
-    """Add the plugins of a module or object whose functions are marked with `hookimpl`."""
+    """Add plugins to this process, so that they can be used by name.
+
+    Installed packages need no such call, since they are found through the entry point `combiner`.
+    If the source is broken, none of its plugins is added, and a warning says why.
+
+    Parameters
+    ----------
+    source : module or object
+        Its functions or methods that are marked with `hookimpl` yield `Plugin` records.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import HuberRegressor
+    >>> import combiner
+    >>> class MyPlugins:
+    ...     @combiner.hookimpl
+    ...     def combiner_models(self):
+    ...         yield combiner.Plugin("my_huber", "A robust line", HuberRegressor)
+    >>> combiner.register(MyPlugins())
+    >>> combiner.make_model("my_huber", epsilon=2.0).epsilon
+    2.0
+    """
     plugins().add(getattr(source, "__name__", type(source).__name__), lambda: source)
 
 
@@ -167,7 +188,27 @@ def register_file(path: str | Path) -> None:
 
 
 def make_model(name: str, /, **params: Any) -> Any:
-    """Build the model plugin of this name, with these parameters."""
+    """Build a model plugin with your own settings, where its bare name would give the defaults.
+
+    Parameters
+    ----------
+    name : str
+        One of the models that `combiner plugins` lists.
+    **params
+        The model's settings.
+
+    Returns
+    -------
+    estimator
+        A new model, not yet fitted.
+
+    Examples
+    --------
+    >>> from combiner import Combiner, make_model
+    >>> model = Combiner(["ridge", ("nearest", make_model("knn", n_neighbors=3))])
+    >>> model.get_params()["nearest__n_neighbors"]
+    3
+    """
     return plugins().build("model", name, **params)
 
 

@@ -52,16 +52,18 @@ def read_only(array: Array) -> Array:
 
 
 class Rows:
-    """Rows whose targets are not known.
+    """The rows that a reliability estimator or a rule is asked about. Their targets are not known.
+
+    The engine builds these and shares them among plugins, so the arrays must not be written into.
 
     Attributes
     ----------
     X : DataFrame or ndarray
-        As the user gave them, less the members' prediction columns.
+        The rows as the user gave them, less the members' prediction columns.
     features : ndarray of shape (rows, features)
-        The shared encoding: finite, and standardised.
+        The shared encoding, which is finite and standardised.
     predictions : ndarray of shape (rows, members)
-        Finite, in the target's units.
+        The members' predictions, which are finite and in the target's units.
     times : ndarray of shape (rows,) or None
         Each row's time as a number, with dates in days, if the model was fitted with `time`.
     """
@@ -129,6 +131,7 @@ class Sample:
         return self._indexes[metric]
 
     def take(self, positions: Array) -> Self:
+        """Return a copy that holds only the rows at these positions."""
         return replace(self, **self._taken(positions))
 
     def _taken(self, positions: Array) -> dict[str, Any]:

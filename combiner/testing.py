@@ -1,6 +1,7 @@
-"""Conformance checks for plugin authors. Each takes a name or an instance, and raises if it fails.
+"""Checks that plugin authors run in their own tests.
 
-They run the plugin inside a real `Combiner` on small simulated tables.
+Each takes a plugin's name or an instance, and raises `AssertionError` if the plugin fails. All but
+`check_adapter` run it inside a real `Combiner`, on small simulated tables.
 """
 
 import pickle

@@ -1,4 +1,9 @@
-"""Conformal predictors: sets and p-values that are valid for exchangeable rows."""
+"""Conformal predictors, which give a single model intervals or sets with guaranteed coverage.
+
+They are scikit-learn estimators, and work without `Combiner`. The guarantee holds on average over
+exchangeable rows. Where a method takes `tau`, pass one uniform draw from 0 to 1 for each row to
+get the smoothed form, which breaks ties at random and so makes the error rate exact.
+"""
 
 from combiner.conformal.class_measures import (
     NearestNeighbourMeasure,

@@ -18,7 +18,7 @@ class MeasuredRegressor(RegressorMixin, BaseEstimator):
     measure_: Any
 
     def predict(self, X: Table) -> Array:
-        """Return the model's own predictions, of shape (n_rows,)."""
+        """Return the model's own predictions, of shape (rows,)."""
         X = check_columns(self, X, reset=False)
         return np.asarray(self.measure_.predict(X), dtype=float).reshape(len(X))
 

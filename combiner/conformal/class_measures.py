@@ -24,11 +24,12 @@ class _LabelMeasure(BaseEstimator):
 
 
 class NearestNeighbourMeasure(_LabelMeasure):
-    """The distance to the nearest row of the same class, over that to the nearest of another.
+    """Score a label by how near the row is to that class, compared with the other classes.
 
-    A class with no row is infinitely far. Equal distances score 1, two zeros and two infinities
-    included, and any other distance over zero scores infinity. Distances are Euclidean on X as
-    given, so its columns should share a scale.
+    The score is the distance to the nearest row of the same class, over that to the nearest of
+    another. A class with no row is infinitely far. Equal distances score 1, two zeros and two
+    infinities included, and any other distance over zero scores infinity. Distances are Euclidean
+    on X as given, so its columns should share a scale.
     """
 
     def fit(self, X: Table, y: Array) -> Self:
@@ -109,7 +110,7 @@ class _OutputMeasure(_LabelMeasure):
 
 
 class NetworkMeasure(_OutputMeasure):
-    """The sum of the other classes' outputs, over the label's own output plus `gamma`.
+    """Score a label by the sum of the other classes' outputs, over its own output plus `gamma`.
 
     Parameters
     ----------
@@ -131,7 +132,7 @@ class NetworkMeasure(_OutputMeasure):
 
 
 class PosteriorMeasure(_OutputMeasure):
-    """The label's posterior probability, negated: a likely label conforms.
+    """Score a label by minus its posterior probability, so that a likely label conforms.
 
     Parameters
     ----------

@@ -20,30 +20,41 @@ from combiner.typing import Array, Table
 
 
 class ConformalClassifier(ClassifierMixin, BaseEstimator):
-    """P-values and prediction sets for class labels, from any nonconformity measure.
+    """Give each row the set of class labels that cannot be ruled out, and each label's p-value.
 
     Parameters
     ----------
     measure : object, default=None
         Anything with `fit(X, y)` and `nonconformity(X, y)`. None is `NearestNeighbourMeasure()`.
     inductive : bool, default=False
-        Fit the measure once and rank among held-out rows, rather than refit for every candidate.
+        Whether to fit the measure once and rank among held-out rows. Otherwise the predictor is
+        full, and refits for every candidate.
     calibration_size : float, default=0.25
-        Inductive only: the share of rows that `fit` holds out.
+        The share of rows that `fit` holds out, if the predictor is inductive.
     deleted : bool, default=False
-        Full only: score each row by a measure fitted without it. The nearest-neighbour measure
-        always does.
+        Whether a full predictor scores each row by a measure fitted without it. The
+        nearest-neighbour measure always does.
     max_fits : int, default=100_000
-        Full only: a call that needs more refits is refused.
+        A full predictor refuses a call that needs more refits than this.
     random_state : int, RandomState or None, default=None
-        Draws the split, and seeds any unseeded model in the measure.
+        The seed of the split, and of any unseeded model in the measure.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
+    classes_ : ndarray of shape (classes,)
         Every label met so far, in the order of the columns of `p_values` and `predict_set`.
     measure_ : object
         The fitted measure.
+
+    Examples
+    --------
+    Of two simulated clusters, only one is plausible for a row at its centre.
+
+    >>> from sklearn.datasets import make_blobs
+    >>> from combiner.conformal import ConformalClassifier
+    >>> X, y = make_blobs(60, centers=[[0, 0], [9, 9]], random_state=0)
+    >>> ConformalClassifier().fit(X, y).predict_set([[9, 9]], confidence_level=0.95).tolist()
+    [[False, True]]
     """
 
     classes_: Array
@@ -117,7 +128,7 @@ class ConformalClassifier(ClassifierMixin, BaseEstimator):
         return self._full_p_values(X, labels[:, None], weights)[:, 0]
 
     def p_values(self, X: Table, *, tau: ArrayLike | None = None) -> Array:
-        """Return the p-value of every label, of shape (n_rows, n_classes)."""
+        """Return the p-value of every label, of shape (rows, classes)."""
         X = check_columns(self, X, reset=False)
         weights = ranks.tie_weights(tau, len(X))
         if self.inductive:
@@ -128,7 +139,7 @@ class ConformalClassifier(ClassifierMixin, BaseEstimator):
     def predict_set(
         self, X: Table, confidence_level: float = 0.9, *, tau: ArrayLike | None = None
     ) -> Array:
-        """Return whether each label is in each row's set, of shape (n_rows, n_classes)."""
+        """Return whether each label is in each row's set, of shape (rows, classes)."""
         needed = ranks.rows_needed(confidence_level)
         p = self.p_values(X, tau=tau)
         n_scores = len(self.calibration_.scores if self.inductive else self.examples_.y)

@@ -17,20 +17,21 @@ from combiner.typing import Array, Table
 
 
 class FullConformalRegressor(MeasuredRegressor):
-    """Full conformal prediction for any regressor: no row is held out, and each candidate refits.
+    """Give any regressor intervals without holding rows out, by refitting it for each candidate.
 
-    P-values are exact. Sets are found by search, so a piece that lies between two grid points can
-    be missed. For ridge regression, `RidgeConformalRegressor` is exact and needs no refit.
+    This suits tables with too few rows to spare any. P-values are exact. Sets are found by search,
+    so a piece that lies between two grid points can be missed. For ridge regression,
+    `RidgeConformalRegressor` is exact and needs no refit.
 
     Parameters
     ----------
     estimator : name or model, default=None
         A model plugin's name or a trainable model. None is "ridge".
     distance : callable, default=None
-        `distance(y, prediction)` on arrays. None is the absolute difference.
+        A function `distance(y, prediction)` of arrays. None is the absolute difference.
     deleted : bool, default=False
-        Score each row by a model fitted without it, at n + 1 fits a candidate. Models that
-        interpolate need this: their ordinary residuals are all zero.
+        Whether to score each row by a model fitted without it, at n + 1 fits a candidate. Models
+        that interpolate need this, since their ordinary residuals are all zero.
     measure : object, default=None
         In place of `estimator` and `distance`: anything with `fit`, `predict` and `nonconformity`.
     grid : int or array-like, default=41
@@ -39,12 +40,26 @@ class FullConformalRegressor(MeasuredRegressor):
     max_fits : int, default=100_000
         A call that needs more refits is refused.
     random_state : int, RandomState or None, default=None
-        Seeds any unseeded model, alike in every refit.
+        The seed of any unseeded model, which is the same in every refit.
 
     Attributes
     ----------
     measure_ : object
         The measure, fitted on the training rows.
+
+    Examples
+    --------
+    On simulated data, a target far from the prediction gets the least possible p-value, 1 / 20.
+
+    >>> from sklearn.datasets import make_regression
+    >>> from sklearn.neighbors import KNeighborsRegressor
+    >>> from combiner.conformal import FullConformalRegressor
+    >>> X, y = make_regression(20, 2, noise=1.0, random_state=0)
+    >>> model = FullConformalRegressor(KNeighborsRegressor(3)).fit(X[:19], y[:19])
+    >>> model.p_value(X[19:], y[19:] + 10_000).round(2).tolist()
+    [0.05]
+    >>> model.predict_interval(X[19:], confidence_level=0.8).shape
+    (1, 2)
     """
 
     def __init__(
@@ -92,15 +107,15 @@ class FullConformalRegressor(MeasuredRegressor):
     def predict_set(
         self, X: Table, confidence_level: float = 0.9, *, tau: ArrayLike | None = None
     ) -> list[Array]:
-        """Return each row's set as ascending intervals, of shape (n_pieces, 2)."""
+        """Return each row's set as ascending intervals, of shape (pieces, 2)."""
         return self._search(X, confidence_level, tau)[0]
 
     def predict_interval(
         self, X: Table, confidence_level: float = 0.9, *, tau: ArrayLike | None = None
     ) -> Array:
-        """Return the hull of each row's set, of shape (n_rows, 2).
+        """Return the smallest interval around each row's set, of shape (rows, 2).
 
-        Unsmoothed, it also holds the prediction. Smoothed, an empty set gives NaN.
+        Without `tau`, it also holds the prediction. With `tau`, an empty set gives NaN.
         """
         sets, predictions = self._search(X, confidence_level, tau)
         return hulls(sets, predictions if tau is None else None)

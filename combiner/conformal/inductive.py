@@ -20,7 +20,9 @@ from combiner.typing import Array, Table
 
 
 class InductiveConformalRegressor(MeasuredRegressor):
-    """Fit a model once, and rank each new error among those of held-out calibration rows.
+    """Give any regressor intervals, from its errors on calibration rows that it did not see.
+
+    The model is fitted only once, so this is the quick choice where there are rows to spare.
 
     Parameters
     ----------
@@ -28,14 +30,14 @@ class InductiveConformalRegressor(MeasuredRegressor):
         Anything that can be a member of `Combiner`. None is "ridge". Wrap a fitted model in
         `FrozenEstimator`, and give only rows that it has not seen.
     reliability : name or reliability estimator, default=None
-        Scales each residual, and so each width. None gives one width for all rows.
+        Its score scales each residual, and so each width. None gives one width for all rows.
     offset : float or "auto", default="auto"
-        Added to the reliability score, in units of its median, so that no scale is zero. "auto"
-        fits it, and whether to take the score's root, on the training rows.
+        What is added to the reliability score, in units of its median, so that no scale is zero.
+        "auto" fits it, and whether to take the score's root, on the training rows.
     distance : callable, default=None
-        `distance(y, prediction)` on arrays. None is the absolute difference.
+        A function `distance(y, prediction)` of arrays. None is the absolute difference.
     refit : bool, default=False
-        Score a row by a model refitted with that row included. Ridge has a closed form.
+        Whether to score a row by a model refitted with that row included. Ridge has a closed form.
     measure : object, default=None
         In place of all the above: anything with `fit`, `predict` and `nonconformity`.
     calibration_size : float, default=0.25
@@ -46,7 +48,7 @@ class InductiveConformalRegressor(MeasuredRegressor):
     grid, max_fits
         As in `FullConformalRegressor`, for scores whose sets have no closed form.
     random_state : int, RandomState or None, default=None
-        Draws the split and the folds, and seeds any unseeded model.
+        The seed of the split, the folds and any unseeded model.
 
     Attributes
     ----------
@@ -57,6 +59,17 @@ class InductiveConformalRegressor(MeasuredRegressor):
     -----
     With `groups`, one label for each row, every group is calibrated on its own rows and has its
     own guarantee. `tau`, one uniform draw for each row, gives the smoothed form.
+
+    Examples
+    --------
+    On simulated data, let each interval's width follow the model's errors on nearby rows.
+
+    >>> from sklearn.datasets import make_friedman1
+    >>> from combiner.conformal import InductiveConformalRegressor
+    >>> X, y = make_friedman1(205, random_state=0)
+    >>> model = InductiveConformalRegressor("ridge", reliability="local_error", random_state=0)
+    >>> model.fit(X[:200], y[:200]).predict_interval(X[200:], confidence_level=0.9).shape
+    (5, 2)
     """
 
     def __init__(
@@ -126,7 +139,7 @@ class InductiveConformalRegressor(MeasuredRegressor):
         groups: ArrayLike | None = None,
         tau: ArrayLike | None = None,
     ) -> Array:
-        """Return the p-value of each row's candidate target, of shape (n_rows,)."""
+        """Return the p-value of each row's candidate target, of shape (rows,)."""
         scores = self._scores(X, y)
         weights, labels = ranks.tie_weights(tau, len(scores)), _check_groups(groups, len(scores))
         return self.calibration_.p_values(scores, weights, labels)
@@ -139,7 +152,7 @@ class InductiveConformalRegressor(MeasuredRegressor):
         groups: ArrayLike | None = None,
         tau: ArrayLike | None = None,
     ) -> Array:
-        """Return lower and upper bounds, of shape (n_rows, 2); NaN for an empty smoothed set."""
+        """Return lower and upper bounds, of shape (rows, 2); NaN for an empty smoothed set."""
         table = check_columns(self, X, reset=False)
         weights, labels = ranks.tie_weights(tau, len(table)), _check_groups(groups, len(table))
         limits = self.calibration_.limits(confidence_level, weights, labels)

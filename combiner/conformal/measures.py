@@ -10,8 +10,9 @@ from combiner.typing import Array, Table
 
 
 class Measure(Protocol):
-    """Says how strange examples are beside those it was fitted on. Any plain object will do.
+    """The protocol of a nonconformity measure, which says how strange a row and its target are.
 
+    Any plain object with these two methods will do, and for regression it also needs `predict(X)`.
     `combiner.abilities.MeasureAbilities` lists what else it may offer.
     """
 

@@ -36,7 +36,9 @@ def run_online(
     sets: bool = True,
     random_state: Any = None,
 ) -> pd.DataFrame:
-    """Predict each row from the rows before it, and record what happened.
+    """Show how a conformal predictor would have done on a stream of rows.
+
+    Each row is predicted from the rows before it, and is then learnt.
 
     Parameters
     ----------
@@ -46,8 +48,8 @@ def run_online(
         The rows and their targets or labels, in order of arrival.
     confidence_level : float, default=0.9
     smoothed : bool, default=False
-        Break ties at random. On exchangeable rows, errors are then independent and each has
-        probability exactly 1 - `confidence_level`; unsmoothed, at most that.
+        Whether to break ties at random. On exchangeable rows, errors are then independent and each
+        has probability exactly 1 - `confidence_level`. Otherwise the probability is at most that.
     start : int, default=1
         How many rows to learn before the first prediction. Raise it if the model needs more.
     retrain_at : sequence of int
@@ -61,13 +63,24 @@ def run_online(
     sets : bool, default=True
         Whether to find the sets. The p-values and errors alone can be far cheaper.
     random_state : int, RandomState or None, default=None
-        Draws the smoothing.
+        The seed of the smoothing.
 
     Returns
     -------
     DataFrame
         One row for each prediction, indexed like X: the truth's `p_value`, whether it was an
         `error`, and the hull's `lower` and `upper`, or for a classifier the `size` of the set.
+
+    Examples
+    --------
+    Replay 100 simulated rows, of which the first 20 are only learnt.
+
+    >>> from sklearn.datasets import make_regression
+    >>> from combiner.conformal import RidgeConformalRegressor, run_online
+    >>> X, y = make_regression(100, 3, noise=1.0, random_state=0)
+    >>> record = run_online(RidgeConformalRegressor(), X, y, start=20)
+    >>> len(record), list(record.columns)
+    (80, ['p_value', 'error', 'lower', 'upper'])
     """
     ranks.significance(confidence_level)
     X = check_table(X)

@@ -79,9 +79,10 @@ class ScaledMeasure(BaseEstimator):
 
 
 class ResidualMeasure(ScaledMeasure):
-    """The distance between target and prediction, optionally over a reliability estimate.
+    """Score a target by its distance from the prediction, optionally over a reliability estimate.
 
-    `regressor` is the predictors' `estimator`; see `InductiveConformalRegressor` for the rest.
+    The regressors use this measure unless they are given another. `regressor` is their
+    `estimator`, and the other parameters are as in `InductiveConformalRegressor`.
     """
 
     def __init__(
@@ -167,10 +168,10 @@ class ResidualMeasure(ScaledMeasure):
 
 
 class PosteriorTailMeasure(ScaledMeasure):
-    """The Bayesian measure: a target is strange where the smaller posterior tail is small.
+    """Score a target by how far it lies in a tail of the model's own posterior.
 
-    For a normal posterior that tail falls as abs(y - mean) / std grows. The ratio is the score,
-    because the tail itself rounds to zero and would tie all distant targets.
+    For a normal posterior the smaller tail falls as abs(y - mean) / std grows. That ratio is the
+    score, because the tail itself rounds to zero and would tie all distant targets.
 
     Parameters
     ----------

@@ -30,20 +30,32 @@ class _Refusal(ValueError):
 def save(model: Any, path: str | os.PathLike[str], metadata: dict[str, Any] | None = None) -> None:
     """Write a fitted model to a file, completely or not at all.
 
-    The file is opened again before it replaces an old one. It holds training rows, so share it
-    only with those who may see them.
+    The file holds no pickle, and is opened again before it replaces an old one. It holds training
+    rows, so share it only with those who may see them.
 
     Parameters
     ----------
     model : Combiner or another fitted estimator
     path : path-like
     metadata : dict, optional
-        Anything that JSON can hold. `read_model` returns it.
+        Anything that JSON can hold. `combiner.io.model_file.read_model` returns it with the model.
 
     Raises
     ------
     ValueError
         If some part, which the message names, could not be loaded again.
+
+    Examples
+    --------
+    Save a model of simulated data, and open it again.
+
+    >>> from sklearn.datasets import make_friedman1
+    >>> import combiner
+    >>> X, y = make_friedman1(100, random_state=0)
+    >>> model = combiner.Combiner(["ridge", "knn"], rule="global").fit(X, y)
+    >>> combiner.save(model, "friedman.model")
+    >>> combiner.load("friedman.model").predict(X[:3]).shape
+    (3,)
     """
     if isinstance(model, str | os.PathLike):
         raise TypeError("save takes the model first, and then the path.")
@@ -79,7 +91,13 @@ def load(path: str | os.PathLike[str], trusted: Iterable[Any] = ()) -> Any:
     path : path-like
     trusted : list, optional
         Classes and functions, or their dotted names, that the file may use beyond the built-ins
-        and the usual scikit-learn estimators. Their code will run on the file's data.
+        and the usual scikit-learn estimators. Their code will run on the file's data. Load
+        without this first, and the refusal lists the names that are needed.
+
+    Returns
+    -------
+    Combiner or another fitted estimator
+        The model that was saved. `save` has an example.
 
     Raises
     ------

@@ -1,4 +1,8 @@
-"""One self-contained HTML page about a fitted `Combiner` or a comparison, and its plots."""
+"""One self-contained HTML page about a fitted `Combiner` or a comparison, and its plots.
+
+A model's plots show its held-out rows, and a comparison's show its test rows. Each plotting
+function returns the Matplotlib axes that it drew on.
+"""
 
 from combiner.report.page import write_report
 from combiner.report.quality_plots import plot_coverage, plot_errors, plot_leaderboard

@@ -36,17 +36,32 @@ def write_report(
     *,
     rows: tuple[Any, Any] | None = None,
 ) -> None:
-    """Write a self-contained HTML report, completely or not at all.
+    """Write an HTML page that shows who is trusted where, and how well errors and intervals hold.
+
+    The page fetches nothing and runs no script. It is written completely or not at all. It shows
+    values from the table, so share it only with those who may see them.
 
     Parameters
     ----------
     source : Combiner or Comparison
-        A fitted model, or the result of `combiner.compare`. The page shows some of its rows.
+        A fitted model, or the result of `combiner.compare`.
     path : path-like
     target : str, default="y"
         What to call the predicted quantity.
     rows : (X, y), optional
         New rows on which to judge a fitted model, in place of its held-out ones.
+
+    Examples
+    --------
+    Write the page for a model of simulated data, and save one of its plots alone.
+
+    >>> from sklearn.datasets import make_friedman1
+    >>> from combiner import Combiner
+    >>> from combiner.report import plot_leaderboard, write_report
+    >>> X, y = make_friedman1(100, random_state=0)
+    >>> model = Combiner(["ridge", "knn"], rule="global", random_state=0).fit(X, y)
+    >>> write_report(model, "report.html", target="yield")
+    >>> plot_leaderboard(model).figure.savefig("leaderboard.png")
     """
     if rows is not None and not isinstance(source, Combiner):
         raise TypeError("Only a fitted Combiner can be judged on new rows.")

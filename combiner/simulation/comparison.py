@@ -49,13 +49,15 @@ def compare(
 ) -> Comparison:
     """Find out whether weighting per row beats global weights and the best single member.
 
-    In each split the members and the reliability estimators are fitted once and shared by all
-    rules. A method that raises is noted, with a warning, and the others go on.
+    The rows are split into training and test rows several times, and every method is scored on the
+    same splits. In each, the members and the reliability estimators are fitted once and shared by
+    all rules. A method that raises is noted, with a warning, and the others go on.
 
     Parameters
     ----------
-    X, y : table and array
-        As for `Combiner.fit`.
+    X : array or DataFrame of shape (rows, columns), optional
+    y : array of shape (rows,), optional
+        The table and its targets, as for `Combiner.fit`.
     scenario : str or function, optional
         In place of X and y: a name in `combiner.simulation.SCENARIOS`, or a function from a NumPy
         `Generator` to a `Dataset`. Each split is a fresh draw.
@@ -64,7 +66,8 @@ def compare(
         folds holds positions in the whole of X; a splitter divides each split's training rows.
     rules : list, optional
         Names, instances or (name, either) pairs; by default every registered rule. The verdict is
-        about the first. The baselines `global` and `best` are always added, and never corrected.
+        about the first that is no baseline, which is called the lead rule. The baselines `global`
+        and `best` are always added, and never corrected.
     add_models, add_reliability : list, optional
         Members and reliability estimators to try adding, one at a time, to the lead rule. Each
         gets a line of the kind `addition`, whose gain is against that rule without it.
@@ -83,20 +86,25 @@ def compare(
     splits : int or splitter, default=10
         How many splits, each testing on a fifth of the rows, or a scikit-learn splitter.
     confidence_level : float, default=0.9
-        Of the prediction intervals.
+        The level of the prediction intervals.
     n_jobs, random_state, verbose
-        As for `Combiner`. Only the times depend on `n_jobs`.
+        As for `Combiner`. Only the timings depend on `n_jobs`.
 
     Returns
     -------
     Comparison
-        With the tidy DataFrame `results`, `summary()` and `verdict()`.
+        Its `verdict()` gives the answer in words, and its `summary()` a line for each method.
 
     Examples
     --------
-    >>> comparison = compare(scenario="regional_experts", rules=["auto"], splits=3, random_state=0)
+    In this simulated scenario, each of three members is accurate in its own region.
+
+    >>> from combiner import compare
+    >>> comparison = compare(scenario="regional_experts", rules=["dws"], splits=3, random_state=0)
     >>> comparison.locality_helped
     True
+    >>> list(comparison.summary().loc["rule"].index)
+    ['dws', 'global', 'best']
     """
     seed = draw_seed(random_state) % 2**30  # room to add the number of each split
     if scenario is None and X is not None:

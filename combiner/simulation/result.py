@@ -13,26 +13,27 @@ from combiner.simulation.verdicts import Gain, say_gain, say_one_member, say_p, 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Comparison:
-    """The result of `combiner.compare`.
+    """The result of `combiner.compare`. Print it to see the verdict and the main figures.
 
     Attributes
     ----------
     results : DataFrame
-        Tidy: a line for each `split`, `kind` and `method`, with `rmse`, `mae`, `coverage`,
+        A line for each `split`, `kind` and `method`, with `rmse`, `mae`, `coverage`,
         `width`, `interval_score`, `error_correlation`, `seconds` and, if it raised, its `failure`.
         A rule's `uncorrected` is its error without the correction.
     lead : str
         The rule that the verdict, the interval methods and the plots are about.
     loss : Loss
-        Under any but the squared error, gains are in its mean, which is the column `loss`.
+        What the methods were judged by. Under any loss but the squared error, gains are in its
+        mean, which is the column `loss`.
     design : str
         How the rows were split, in words.
     overlap : float
         Test rows over training rows where splits share a table, and 0 for fresh draws.
     confidence_level : float
-        Of the prediction intervals.
+        The level of the prediction intervals.
     unseen : UnseenRows or None
-        Test rows with the lead rule's weights and errors.
+        The test rows, with the lead rule's weights and errors.
     """
 
     results: pd.DataFrame
@@ -44,15 +45,21 @@ class Comparison:
     loss: Loss = Loss()
 
     def summary(self) -> pd.DataFrame:
-        """Return each method's means over the splits, indexed by kind and method, best first.
+        """Return each method's means over the splits, and its gains over the baselines.
 
-        `gain` is the share of global weights' RMSE that a method saves, with a 95% confidence
-        interval (`gain_low`, `gain_high`) and a two-sided `p_value`; `gain_over_best` is the same
-        against the best single member. An interval method's `gain` is in interval score, against
-        constant width. An addition's is against the lead rule without it. A rule's gain divides
-        into `gain_of_weights`, which has its own `weights_p_value`, and `gain_of_correction`.
-        `rank` is the mean rank within the kind, and `regret`, where the truth is
-        known, the RMSE above the oracle's. Under another loss, its mean stands for the RMSE.
+        Returns
+        -------
+        DataFrame indexed by kind and method, with the best of each kind first
+            `gain` is the share of global weights' RMSE that a method saves, with a 95% confidence
+            interval (`gain_low`, `gain_high`) and a two-sided `p_value`. `gain_over_best` is the
+            same against the best single member. A rule's gain divides into `gain_of_weights`, which
+            has its own `weights_p_value`, and `gain_of_correction`.
+
+            An interval method's gain is in interval score, against constant width. An addition's
+            is against the lead rule without it.
+
+            `rank` is the mean rank within the kind. Where the truth is known, `regret` is the RMSE
+            above the oracle's. Under another loss, its mean stands for the RMSE throughout.
         """
         return summarise(self.results, self.overlap, self.lead)
 
@@ -65,12 +72,12 @@ class Comparison:
 
     @property
     def locality_helped(self) -> bool:
-        """Whether the lead rule beat global weights at the 5% level, by its weights alone too."""
+        """Whether the lead rule beat global weights at the 5% level, even by its weights alone."""
         gain = self._gain(self._lead_line())
         return gain.is_sure and gain.weights_are_sure
 
     def verdict(self) -> str:
-        """Say whether local weighting helped, by how much and how surely, and so for additions."""
+        """Say in words whether local weighting and any additions helped, and how surely."""
         line, summary, measure = self._lead_line(), self.summary(), measure_name(self.loss)
         if line["splits"] < 2 or self.unseen is None:
             return f"There is no verdict: the rule {self.lead!r} finished fewer than two splits."

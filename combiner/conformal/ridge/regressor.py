@@ -20,7 +20,10 @@ MAX_COLUMNS = 5_000
 
 
 class RidgeConformalRegressor(RegressorMixin, BaseEstimator):
-    """Ridge regression with exact full conformal sets: no split, no grid and no refits.
+    """Ridge regression with exact full conformal sets.
+
+    No row is held out, and a formula takes the place of the refits. X must be numeric, with no
+    gaps and at most 5,000 columns.
 
     Parameters
     ----------
@@ -29,19 +32,32 @@ class RidgeConformalRegressor(RegressorMixin, BaseEstimator):
     fit_intercept : bool, default=True
         Whether to fit an unpenalised intercept.
     deleted : bool, default=False
-        Score each row by a model fitted without it. Needs alpha > 0.
+        Whether to score each row by a model fitted without it. This needs alpha > 0.
     two_tailed : bool, default=False
-        Rank signed residuals and allow half of the errors in each tail, which suits skewed noise.
+        Whether to rank signed residuals and allow half of the errors in each tail, which suits
+        skewed noise.
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,)
+    coef_ : ndarray of shape (features,)
     intercept_ : float
 
     Notes
     -----
-    Pass `tau`, one uniform draw for each row, to any method for its smoothed form. Keep a row's
-    draw the same across methods, candidates and levels.
+    Pass `tau`, one uniform draw for each row, to get a method's smoothed form. Keep a row's draw
+    the same across methods, candidates and levels.
+
+    Examples
+    --------
+    Fit on simulated data, learn more rows, and give the last five their intervals.
+
+    >>> from sklearn.datasets import make_regression
+    >>> from combiner.conformal import RidgeConformalRegressor
+    >>> X, y = make_regression(105, 3, noise=1.0, random_state=0)
+    >>> model = RidgeConformalRegressor(alpha=0.1).fit(X[:80], y[:80])
+    >>> model = model.partial_fit(X[80:100], y[80:100])
+    >>> model.predict_interval(X[100:], confidence_level=0.9).shape
+    (5, 2)
     """
 
     solution_: RidgeSolution
@@ -89,26 +105,26 @@ class RidgeConformalRegressor(RegressorMixin, BaseEstimator):
         return float(self.solution_.queries(np.zeros((1, self.n_features_in_))).prediction[0])
 
     def predict(self, X: Table) -> Array:
-        """Return the ridge predictions, of shape (n_rows,)."""
+        """Return the ridge predictions, of shape (rows,)."""
         features = self._features(X)
         return self.solution_.queries(features).prediction
 
     def p_value(self, X: Table, y: ArrayLike, *, tau: ArrayLike | None = None) -> Array:
-        """Return the p-value of each row's candidate target, of shape (n_rows,)."""
+        """Return the p-value of each row's candidate target, of shape (rows,)."""
         scoring = self._scoring(X, tau)
         return scoring.p_values(check_target(y, len(scoring.prediction)))
 
     def predict_set(
         self, X: Table, confidence_level: float = 0.9, *, tau: ArrayLike | None = None
     ) -> list[Array]:
-        """Return each row's exact set: disjoint closed intervals, of shape (n_pieces, 2)."""
+        """Return each row's exact set: disjoint closed intervals, of shape (pieces, 2)."""
         bounds, swept = self._sets(X, confidence_level, tau)
         return [swept.get(row, ends[None]) for row, ends in enumerate(bounds)]
 
     def predict_interval(
         self, X: Table, confidence_level: float = 0.9, *, tau: ArrayLike | None = None
     ) -> Array:
-        """Return the hull of each row's set, of shape (n_rows, 2); NaN for an empty set."""
+        """Return the smallest interval around each row's set, of shape (rows, 2); NaN if empty."""
         return self._sets(X, confidence_level, tau)[0]
 
     def replay(

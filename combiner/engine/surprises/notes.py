@@ -43,7 +43,11 @@ _TOLD = {
 
 
 class SurpriseWarning(UserWarning):
-    """Some of the rows to predict are unlike the training rows."""
+    """Warns that some of the rows to predict are unlike the training rows.
+
+    A call gives at most one, and only if chance does not explain what it found. The rows are still
+    predicted. `Combiner.diagnose` says which they are, and what is unusual about each.
+    """
 
 
 @dataclass
