@@ -51,7 +51,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"combiner.{_HOMES[name]}"), name)
-    if name in ("conformal", "report", "simulation", "testing"):
+    if name in ("conformal", "losses", "report", "simulation", "testing"):
         return import_module(f"combiner.{name}")
     raise AttributeError(f"module 'combiner' has no attribute {name!r}")
 

@@ -5,7 +5,7 @@ a plugin that lacks it. Nothing else in the package looks for one.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Any, Self, TypeAlias
 
@@ -43,7 +43,7 @@ class ModelAbilities(Abilities):
         A package that it imports only when it runs, which a model file then lists.
     predict_unchecked(X)
         As `predict`, for a finite float array of the right width, without checking that. It
-        must not write into X.
+        must not write into X. It is ignored in a subclass that overrides only `predict`.
     settled()
         After `fit`, returns an unfitted copy that skips its search for a setting or two, such as
         its size. The default pool then searches on the first fold alone.
@@ -56,6 +56,23 @@ class ModelAbilities(Abilities):
     uses_library: str | None = None
     predict_unchecked: Method = None
     settled: Method = None
+
+    @classmethod
+    def of(cls, plugin: Any) -> Self:
+        found = super().of(plugin)
+        if found.predict_unchecked and _overrides_predict(type(plugin)):
+            return replace(found, predict_unchecked=None)
+        return found
+
+
+def _overrides_predict(kind: type) -> bool:
+    """Say whether `predict` is newer than `predict_unchecked`, which then no longer matches it."""
+    for base in kind.__mro__:
+        if "predict_unchecked" in vars(base):
+            return False
+        if "predict" in vars(base):
+            return True
+    return False
 
 
 @dataclass(frozen=True)

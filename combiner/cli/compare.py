@@ -90,7 +90,7 @@ def compare(
 ) -> None:
     """Find out whether weighting per row helps, on a table or a simulated scenario.
 
-    Every rule is compared with fixed weights and the best member. Give --rule a list, such as
+    Every rule is compared with constant weights and the best member. Give --rule a list, such as
     auto,dws, to compare fewer; the verdict is about the first.
     """
     import combiner

@@ -32,12 +32,17 @@ def cross_fit(
     n_jobs: int | None = None,
     verbose: bool = False,
     guarded: bool = True,
+    repeats: bool = False,
 ) -> tuple[Pool, Evidence]:
     """Fit the members, and collect their predictions on rows that they did not see.
 
-    `guarded` says whether the pool should also learn to meet surprising rows.
+    `guarded` says whether the pool should also learn to meet surprising rows. `repeats` deals a
+    small table's folds several times, as the default pool always does.
     """
-    design = make_design(estimators, X, y, sample_weight, groups, cv, seed, time, make_loss(loss))
+    repeats |= estimators is None
+    design = make_design(
+        estimators, X, y, sample_weight, groups, cv, seed, time, make_loss(loss), repeats
+    )
     members, sample, folds, given = design.members, design.sample, design.folds, design.given
     held_out = np.concatenate([test for _, test in folds])
     rows = sample.take(held_out)

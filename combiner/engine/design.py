@@ -70,6 +70,7 @@ def make_design(
     seed: int,
     time: Any = None,
     loss: Loss = Loss(),
+    repeats: bool = False,
 ) -> Design:
     raw, reduction = X, Reduction().fit(X, seed) if needs_reduction(X) else None
     X = reduction.transform(raw) if reduction else X
@@ -110,7 +111,7 @@ def make_design(
         groups = copies if ours_to_deal else None
     asked = asked or folding.make_folds(cv, X, y, groups, seed)
     folds = _capped(folding.coarsened(asked), seed) if times is None else _latest(asked, times)
-    if estimators is None and ours_to_deal and times is None and len(y) in REPEATED_ROWS:
+    if repeats and ours_to_deal and times is None and len(y) in REPEATED_ROWS:
         for repeat in range(1, REPEATS):
             folds += folding.coarsened(
                 folding.make_folds(cv, X, y, groups, (seed + repeat) % 2**31)

@@ -1,5 +1,6 @@
 """scikit-learn's parameter protocol for an estimator whose `estimators` lists named members."""
 
+from collections.abc import Mapping
 from copy import copy
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ class MemberParameters(BaseEstimator):
 
     def _listed(self) -> dict[str, Any]:
         listed = self.estimators
-        if isinstance(listed, dict):
+        if isinstance(listed, Mapping):
             return dict(listed)
         try:
             return dict(named(listed)) if isinstance(listed, list | tuple) else {}

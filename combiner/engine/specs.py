@@ -1,7 +1,7 @@
 """Turns what the user listed, names or objects, into named instances."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any
 
@@ -77,7 +77,7 @@ def make_loss(spec: Any) -> Loss:
 
 def make_members(estimators: Any, *, prefit: bool, seed: int) -> list[Member]:
     """Wrap each listed model with the first adapter that accepts it."""
-    if isinstance(estimators, dict):
+    if isinstance(estimators, Mapping):
         estimators = list(estimators.items())
     if not isinstance(estimators, list | tuple) or not estimators:
         raise ValueError(f"estimators must be a list of at least one model, not {estimators!r}.")

@@ -38,7 +38,7 @@ def plot_leaderboard(source: Source, *, ax: Axes | None = None) -> Axes:
         ax.text(left, line, f" ◂ {board['gain'].iloc[line]:.0%}", va="center", fontsize="small")
     ax.axvline(0, color="black", linewidth=0.8)
     ax.set_yticks(lines, labels(board.index))
-    ax.set(ylim=(len(board) - 0.4, -0.6), xlabel="Error saved against fixed weights")
+    ax.set(ylim=(len(board) - 0.4, -0.6), xlabel="Error saved against constant weights")
     ax.xaxis.set_major_formatter(lambda gain, _: f"{round(100 * gain, 6) + 0:g}%")
     ax.locator_params(axis="x", nbins=5)
     return ax

@@ -82,7 +82,7 @@ class Comparison:
         if line["splits"] < 2 or self.unseen is None:
             return f"There is no verdict: the rule {self.lead!r} finished fewer than two splits."
         if pd.isna(line["gain"]):
-            return "There is nothing to gain: fixed weights already make no error."
+            return "There is nothing to gain: constant weights already make no error."
         if self.unseen.weights.shape[1] == 1:
             sentences = [say_one_member(line["gain"], _sureness(line), measure)]
         else:

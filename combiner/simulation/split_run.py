@@ -29,6 +29,7 @@ def run_split(
         data.X = _without_columns_of(left_out, table)
         X, y, groups = data.training()
         options = {"groups": groups, "cv": data.cv, "time": data.time, "loss": plan.loss}
+        options["repeats"] = split.estimators is None  # An addition must meet the same folds.
         with warnings.catch_warnings(record=True) as caught:
             pool, evidence = cross_fit(members, X, y, **options, seed=seed, n_jobs=1)
         messages.extend(str(warning.message) for warning in caught)

@@ -15,7 +15,7 @@ NOTICEABLE, LARGE = 0.0005, 0.05  # gains
 
 
 class Gain(NamedTuple):
-    """What a combination saved against the best fixed weights.
+    """What a combination saved against the best constant weights.
 
     Attributes
     ----------
@@ -53,12 +53,16 @@ def say_gain(gain: Gain, sureness: str, measure: str) -> str:
     elif gain.is_sure:
         opening = "Combining helped, though not clearly through the weights alone"
     elif gain.total >= LARGE:
-        opening = "Local weighting may have helped a lot, but these rows are too few to be sure"
+        opening = (
+            "Local weighting may have helped a lot, but there is too little evidence to be sure"
+        )
     elif gain.total >= NOTICEABLE:
         opening = "Local weighting did not clearly help"
     else:
         opening = "Local weighting did not help"
-    said = f"{opening}: {say_size(gain.total, measure)} with the best fixed weights ({sureness})."
+    said = (
+        f"{opening}: {say_size(gain.total, measure)} with the best constant weights ({sureness})."
+    )
     if min(gain.total, abs(gain.total - gain.of_weights)) < NOTICEABLE:
         return said
     return (
@@ -104,7 +108,7 @@ def say_regions(regions: pd.DataFrame, measure: str) -> list[str]:
         f"Where {where} ({rows:,} rows), {member} leads and gets {weight:.0%} of the weight. "
         f"Its {measure} there is {cell(error)}, against {cell(next_error)} for {next_best}."
         for where, member, rows, weight, error, next_best, next_error in regions.to_numpy()
-    ] or ["No member is clearly better in one part of the table than in the rest."]
+    ] or ["No simple condition on the columns marks out a region where one member leads."]
 
 
 def _say_board(board: pd.DataFrame, rows: str) -> str:

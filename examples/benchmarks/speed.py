@@ -2,20 +2,19 @@
 
 python examples/benchmarks/speed.py [sizes] [peers] [stacking] [defaults] [commands]
 
-The other features have their own scripts: reliability.py, conformal.py and models.py.
+The other features have their own scripts: cost.py, features.py, reliability.py,
+conformal.py and models.py.
 """
 
 import resource
-import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import pandas as pd
-from common import print_markdown, timed
+from common import COMBINER, print_markdown, run_command, simulated, timed, warm_up
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor, StackingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
@@ -37,26 +36,8 @@ SIZES = [
 QUERIES = 5_000
 
 
-def simulated(rows, features, members=0, seed=0):
-    """Return features x0, x1, ... and members' predictions m0, m1, ..., each good in a region."""
-    random = np.random.default_rng(seed)
-    x = random.normal(size=(rows, features))
-    truth = x[:, 0] * x[:, 1] + 2 * np.sin(x[:, 2]) + x[:, 3:8].sum(axis=1) / 2
-    table = pd.DataFrame(x).add_prefix("x")
-    noise = random.normal(size=(rows, members)) * np.exp(
-        np.tanh(x[:, np.arange(members) % features])
-    )
-    columns = pd.DataFrame(truth[:, None] + noise).add_prefix("m")
-    return table.join(columns), truth + random.normal(0, 0.5, rows)
-
-
 def on_columns(table):
     return Combiner([Column(name) for name in table.filter(regex="^m")], random_state=0)
-
-
-def warm_up():
-    table, y = simulated(100, 3, 2)
-    on_columns(table).fit(table, y).predict_table(table)
 
 
 def measured(model, table, y, fresh):
@@ -79,7 +60,7 @@ def measured(model, table, y, fresh):
 
 def one_size(rows, features, members):
     with threadpool_limits(1):
-        warm_up()
+        warm_up(Combiner(["ridge", "knn"]))
         table, y = simulated(rows, features, members)
         model = on_columns(table) if members else Combiner(random_state=0)
         return measured(model, table, y, simulated(QUERIES, features, members, seed=1)[0])
@@ -155,20 +136,6 @@ def stacking():
     return pd.DataFrame(records).T.rename_axis("Fit on the same members and folds")
 
 
-def run_command(line, folder):
-    """Return a command's wall time and peak memory. A small parent keeps the peak its own."""
-    command = [str(Path(sys.executable).with_name("combiner")), *line.split()]
-    watch = (
-        "import resource, subprocess, sys, time; start = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    seconds, peak = subprocess.check_output(
-        [sys.executable, "-c", watch, *command], cwd=folder
-    ).split()
-    return {"Wall time, s": round(float(seconds), 2), "Peak, MB": int(peak) // 1024}
-
-
 def commands():
     columns = "--target y --prediction-columns m0,m1,m2,m3,m4"
     lines = ["--help", "plugins"]
@@ -178,14 +145,17 @@ def commands():
             table.assign(y=y).round(5).to_csv(Path(folder, f"{name}.csv"), index=False)
             lines += [f"fit {name}.csv {columns} -o model", f"predict model {name}.csv -o out.csv"]
         lines.append(f"compare thousand.csv {columns}")
-        records = {f"`{line.replace(columns, '...')}`": run_command(line, folder) for line in lines}
-    return pd.DataFrame(records).T.rename_axis("Command")
+        records = {
+            f"`{line.replace(columns, '...')}`": run_command([*COMBINER, *line.split()], folder)
+            for line in lines
+        }
+    return pd.DataFrame(records, ["Wall time, s", "Peak, MB"]).T.rename_axis("Command")
 
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (sizes, peers, stacking, defaults, commands)}
     with threadpool_limits(1):
-        warm_up()
+        warm_up(Combiner(["ridge", "knn"]))
         for name in sys.argv[1:] or parts:
             print_markdown(parts[name]())
             print(flush=True)

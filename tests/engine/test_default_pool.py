@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.ensemble import ExtraTreesRegressor
 
-from combiner import Combiner, make_model
-from combiner.engine import training
+from combiner import Column, Combiner, compare, make_model
+from combiner.engine import crossfit, training
 
 pytestmark = pytest.mark.filterwarnings("ignore::combiner.SurpriseWarning")
 
@@ -55,6 +55,29 @@ def test_the_unchecked_prediction_is_the_librarys(name, settings):
         model.fit(X[:200], y[:200])
         for rows in (X, X[:1]):
             assert_allclose(model.predict_unchecked(rows), model.predict(rows), atol=1e-9)
+
+
+def test_a_subclass_that_overrides_predict_is_not_bypassed():
+    class Raised(type(make_model("ridge"))):
+        def predict(self, X):
+            return super().predict(X) + 5
+
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    model = Combiner([Raised(alpha=1e-9)], correct_bias=False).fit(X, X @ [10, 8])
+    assert_allclose(model.predict(X), X @ [10, 8] + 5)
+
+
+def test_a_model_added_to_the_default_pool_meets_the_same_folds(monkeypatch):
+    held_out = []
+
+    def train(members, sample, folds, **options):
+        held_out.append([test.tolist() for _, test in folds])
+        return training.train(members[:2], sample, folds, **options)
+
+    monkeypatch.setattr(crossfit, "train", train)
+    X, y = table(220)
+    compare(X.assign(mine=1.0), y, rules=["mean"], splits=2, add_models=[Column("mine")])
+    assert len(held_out[0]) == 15 and held_out[0] == held_out[1]
 
 
 def test_extra_trees_are_as_accurate_as_scikit_learns():

@@ -70,7 +70,7 @@ ODD = pd.DataFrame(
         (Combiner(["ridge", "tree"]), X[:10], Y[:10], "10 held-out rows"),
         (Combiner(["ridge", "tree"]), X, np.ones(60), "did not help"),
         (Combiner(["ridge", "knn"], cv=RepeatedKFold(n_repeats=2)), ODD, Y, "60 held-out rows"),
-        (Combiner([Column(0), Column(1)]), MANY[:, :2], Y, "No member is clearly better"),
+        (Combiner([Column(0), Column(1)]), MANY[:, :2], Y, "No simple condition"),
         (Combiner([Column(j) for j in range(20)]), MANY, Y, "column 20"),
     ],
     ids=["one member", "ten rows", "constant", "odd columns", "no features", "twenty members"],
