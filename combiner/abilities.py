@@ -5,7 +5,7 @@ a plugin that lacks it. Nothing else in the package looks for one.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import inf
 from typing import Any, Self, TypeAlias
 
@@ -47,6 +47,9 @@ class ModelAbilities(Abilities):
     settled()
         After `fit`, returns an unfitted copy that skips its search for a setting or two, such as
         its size. The default pool then searches on the first fold alone.
+    averaged_with(others)
+        After `fit`, returns a model that predicts the mean of this one and of others that were
+        fitted on the other folds. It takes the place of the fit on all rows.
     """
 
     takes_encoding: bool = False
@@ -56,23 +59,17 @@ class ModelAbilities(Abilities):
     uses_library: str | None = None
     predict_unchecked: Method = None
     settled: Method = None
-
-    @classmethod
-    def of(cls, plugin: Any) -> Self:
-        found = super().of(plugin)
-        if found.predict_unchecked and _overrides_predict(type(plugin)):
-            return replace(found, predict_unchecked=None)
-        return found
+    averaged_with: Method = None
 
 
-def _overrides_predict(kind: type) -> bool:
-    """Say whether `predict` is newer than `predict_unchecked`, which then no longer matches it."""
-    for base in kind.__mro__:
+def unchecked_predict(model: Any) -> Method:
+    """Return the model's `predict_unchecked`, unless a subclass has since overridden `predict`."""
+    for base in type(model).__mro__:
         if "predict_unchecked" in vars(base):
-            return False
+            break
         if "predict" in vars(base):
-            return True
-    return False
+            return None
+    return getattr(model, "predict_unchecked", None)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from combiner.abilities import ModelAbilities
+from combiner.abilities import ModelAbilities, unchecked_predict
 from combiner.rows import Rows, Sample, take_columns
 from combiner.typing import Array, Table
 
@@ -137,7 +137,7 @@ class Member:
 
     def predict_rows(self, rows: Rows) -> Array:
         """Predict rows that the engine has prepared. Their encoding needs no second check."""
-        unchecked = self.takes_encoding and ModelAbilities.of(self.model).predict_unchecked
+        unchecked = self.takes_encoding and unchecked_predict(self.model)
         return unchecked(rows.features) if unchecked else self.checked_predict(self.view(rows))
 
     def checked_predict(self, X: Table) -> Array:

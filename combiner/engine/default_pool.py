@@ -19,6 +19,8 @@ from combiner.typing import Array, Table
 SMALL, MEDIUM, LARGE = 5_000, 20_000, 200_000
 SKEWED = 0.7
 MAX_TERMS = 200_000
+# These get a category of many levels as its mean target.
+BY_TARGET = {"network", "deep_boosting", "log_boosting", "boosting"}
 
 
 def default_pool(
@@ -55,17 +57,21 @@ def default_pool(
         )
     if rows <= LARGE:
         pool["deep_boosting"] = make_model("random_boosting", cuts=12)
-        pool["network"] = make_model("add_del_network", n_networks=2)
+        pool["network"] = make_model("add_del_network", n_networks=2, covariance=None)
         has_log = y.min() >= 0 and np.ptp(y) > 1e-6 * y.max()
         if has_log and (loss.abilities.is_relative or skew(y) > SKEWED):
             pool["log_boosting"] = make_model("log_target")
             pool["log_rbf"] = make_model("log_target", estimator=make_model("rbf"))
     if not loss.is_squared:
         pool["loss_boosting"] = make_model("random_boosting", cuts=12, loss=loss)
-    if many_levelled(X):
-        for name in ("network", "deep_boosting", "log_boosting", "boosting"):
-            if name in pool:
-                pool[name] = make_model("target_encoded", estimator=pool[name])
+    by_target = BY_TARGET & pool.keys() if many_levelled(X) else set()
+    for name in by_target:
+        pool[name] = make_model("target_encoded", estimator=pool[name])
+    if "network" in pool:
+        pool["network"] = make_model("fold_mean", estimator=pool["network"])
+    # These could also read a table of numbers, but checking one costs more than predicting it.
+    for name in {"rbf", "network"} & pool.keys() - by_target:
+        pool[name].takes_encoding = True
     return list(pool.items())
 
 

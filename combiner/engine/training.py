@@ -19,6 +19,7 @@ from combiner.typing import Array, Table
 
 MOST_REFUSALS = 500  # of one fold's rows or parts of them
 FEWEST_RACE_ROWS = 200
+MOST_ROWS = 0.6  # A model that saw this share of the rows is much like one that saw all.
 LEAST_WEIGHTS = (0.02, 0.03, 0.03)  # to go on after each checkpoint
 ALWAYS_KEPT = "ridge"  # It costs nothing, and alone follows a trend beyond the rows.
 
@@ -64,9 +65,15 @@ def train(
     rounds: list[Sequence[Fold | None]] = [folds[start:stop] for start, stop in pairwise(ends)]
     rounds.append([*folds[ends[-1] :], None])
     results: dict[str, list[tuple[Member, Array]]] = {member.name: [] for member in members}
+    averaged = {m.name for m in members if _is_averaged(m, len(sample), folds)}
     progress = "Fitting members" if verbose else None
     for number, stage in enumerate(rounds):
-        jobs = [(member, sample, fold, loss is not None) for member in members for fold in stage]
+        jobs = [
+            (member, sample, fold, loss is not None)
+            for member in members
+            for fold in stage
+            if fold is not None or member.name not in averaged
+        ]
         outcomes = run_jobs(_fit, jobs, n_jobs=n_jobs, progress=progress) if jobs else []
         for (member, *_), outcome in zip(jobs, outcomes, strict=True):
             if isinstance(outcome, str) and results.pop(member.name, None) is not None:
@@ -86,7 +93,9 @@ def train(
     trained = {}
     for member in members:
         fitted, predictions = zip(*results[member.name], strict=True)
-        trained[member.name] = Trained(fitted[-1], list(fitted[:-1]), np.concatenate(predictions))
+        final = _mean_of(*fitted) if member.name in averaged else fitted[-1]
+        by_fold = list(fitted[: len(folds)])
+        trained[member.name] = Trained(final, by_fold, np.concatenate(predictions))
     return trained
 
 
@@ -98,10 +107,25 @@ def _checkpoints(sample: Sample, folds: list[Fold]) -> list[int]:
     """
     train, test = folds[0]
     units = len(test) if sample.groups is None else len(np.unique(sample.groups[test]))
-    if len(folds) > 2 and units >= FEWEST_RACE_ROWS and len(train) >= 0.6 * len(sample):
+    if len(folds) > 2 and units >= FEWEST_RACE_ROWS and len(train) >= MOST_ROWS * len(sample):
         return [1, 2, len(folds)]
     held_out = np.cumsum([len(test) for _, test in folds])
     return [1 + int(np.argmax(held_out >= len(sample)))] if held_out[-1] > len(sample) else []
+
+
+def _is_averaged(member: Member, rows: int, folds: list[Fold]) -> bool:
+    """The folds' models will do if each saw most rows, and together they saw all."""
+    if not ModelAbilities.of(member.model).averaged_with:
+        return False
+    seen = [train for train, _ in folds]
+    return min(map(len, seen)) >= MOST_ROWS * rows and len(np.unique(np.concatenate(seen))) == rows
+
+
+def _mean_of(first: Member, *others: Member) -> Member:
+    member = copy(first)
+    if averaged_with := ModelAbilities.of(first.model).averaged_with:
+        member.model = averaged_with([other.model for other in others])
+    return member
 
 
 def _settled(member: Member, fitted: Member) -> Member:

@@ -30,7 +30,7 @@ def forest_means(
     values: Array,
     *,
     min_leaf: int = 4,
-    pairs: int = 30,
+    pairs: int | None = None,
     share_tried: float = 0.5,
     cuts: int = 1,
     emphasis: Array | float = 1.0,
@@ -40,7 +40,7 @@ def forest_means(
     Parameters
     ----------
     inputs, targets, values : ndarray of shape (reference rows, any)
-    pairs : int
+    pairs : int, optional
         The trees of a pair see complementary halves of the groups, so that every row is held out
         of exactly half of the forest.
     min_leaf, share_tried, cuts
@@ -56,6 +56,7 @@ def forest_means(
         The same at each reference row, from the trees that did not see its group.
     """
     inputs, values = as_inputs(inputs), as_inputs(values)
+    pairs = pairs or pairs_for(len(inputs), 30)
     halved = min(len(np.unique(reference.groups)) // 2, MAX_ROWS)
     min_leaf = max(min_leaf, halved * values.shape[1] // NUMBERS_PER_TREE)
     weights, held_out = reference.row_weights * emphasis, np.zeros(values.shape, np.float32)
@@ -69,6 +70,11 @@ def forest_means(
         trees.append(tree)
         stored.append(means / (2 * pairs))
     return Trees(trees, stored, inputs.shape[1]), held_out.astype(float) / pairs
+
+
+def pairs_for(rows: int, usual: int) -> int:
+    """Return more pairs where they are cheap, unless the rows' own noise would drown the trees'."""
+    return int(usual * np.clip(min(3000 / rows, rows / 75), 1, 3))
 
 
 def paired_trees(

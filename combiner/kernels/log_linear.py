@@ -9,8 +9,8 @@ from scipy.special import expit
 from combiner.typing import Array
 
 MAX_ROWS = 10_000
-MEAN_PENALTY = 200.0
-QUANTILE_PENALTY = 200.0
+MEAN_PENALTY = 100.0
+QUANTILE_PENALTY = 100.0
 QUANTILE = 0.95
 ROUNDING = 0.1
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from combiner.kernels.compiling import compiled
-from combiner.kernels.forest import GroupedRows, paired_trees
+from combiner.kernels.forest import GroupedRows, paired_trees, pairs_for
 from combiner.kernels.trees import Trees, as_inputs
 from combiner.typing import Array
 
@@ -48,13 +48,14 @@ class QuantileForest:
         classes: Array,
         levels: Array,
         *,
-        pairs: int = 20,
+        pairs: int | None = None,
     ) -> Neighbourhood:
         """Grow trees that separate `targets`, and answer for each row from those that lack it.
 
         `classes` is a mask of shape (rows, classes).
         """
         inputs, weights = as_inputs(inputs), reference.row_weights
+        pairs = pairs or pairs_for(len(inputs), 20)
         self.means, bin_of_row = _binned(values, classes)
         self.n_classes = classes.shape[1]
         trees, counts, bins, shares = [], [], [], []

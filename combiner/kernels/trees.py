@@ -98,6 +98,11 @@ def _sum_of_leaves(
         for first in range(0, len(inputs), BLOCK):
             block = inputs[first : first + BLOCK]
             _walk(block, feature, threshold, child, roots[tree], depths[tree], leaves)
+            if values.shape[1] == 1:  # A loop of one step a row would cost a fifth of the time.
+                totals = sums[first:, 0]
+                for row in range(len(block)):
+                    totals[row] += values[leaves[row], 0]
+                continue
             for row in range(len(block)):
                 total, leaf = sums[first + row], values[leaves[row]]
                 for column in range(len(total)):

@@ -43,6 +43,7 @@ PARTS = [
          "estimator random_state shift_ estimator_ ceiling_ factor_"),
     Part("target_encoded", "models.wrappers:TargetEncoded",
          "estimator random_state columns_ levels_ encoding_ encoder_ estimator_"),
+    Part("fold_mean", "models.wrappers:FoldMean", "estimator random_state estimator_ others_"),
     Part("scaling", "models.scaling:Scaling",
          "max_columns y_mean_ y_scale_ knee_ n_varying_ columns_ mean_ scale_ limits_ y_limits_"),
     Part("rbf_regressor", "models.rbf:RBFRegressor",

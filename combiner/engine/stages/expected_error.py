@@ -10,7 +10,7 @@ from combiner.engine.spread import Spread
 from combiner.evidence import Reference, bounded
 from combiner.kernels import log_linear
 from combiner.kernels.bounding_box import BoundingBox
-from combiner.kernels.forest import forest_means
+from combiner.kernels.forest import forest_means, pairs_for
 from combiner.kernels.neighbours import Neighbours
 from combiner.panel import kernel_inputs
 from combiner.typing import Array
@@ -118,17 +118,17 @@ class ExpectedError(Stage):
         self, reference: Reference, held_out: Prediction, residual: Array
     ) -> LocalMeans:
         inputs, member_errors = _inputs(held_out), np.abs(reference.bounded_residuals)
-        self.box_ = BoundingBox(inputs)
+        self.box_, pairs = BoundingBox(inputs), pairs_for(len(inputs), 35)
         # Square roots keep a few large errors from deciding the splits and the means.
         root = np.sqrt(np.abs(residual))[:, None]
         trusted_root = np.sqrt((member_errors * held_out.weights).sum(axis=1, keepdims=True))
         values = np.hstack([root, np.maximum(residual[:, None] * [-1, 1], 0) ** 2, member_errors])
         self.by_context_, by_context = forest_means(
-            reference, inputs, np.hstack([root, trusted_root]), values, pairs=35, share_tried=0.7
+            reference, inputs, np.hstack([root, trusted_root]), values, pairs=pairs, share_tried=0.7
         )
         place = _place(held_out, inputs)
         self.by_place_, by_place = forest_means(
-            reference, place, root, root, min_leaf=3, pairs=35, share_tried=1.0, cuts=2
+            reference, place, root, root, min_leaf=3, pairs=pairs, share_tried=1.0, cuts=2
         )
         self.by_context_, self.by_place_ = self.by_context_.rounded(), self.by_place_.rounded()
         self.index_, distance = _nearest_held_out(reference)

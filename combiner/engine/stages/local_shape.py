@@ -16,7 +16,8 @@ class LocalShape(Stage):
     """Averages two sets of quantiles of the residual.
 
     One is the shape of all rows, stretched by the row's own spread. The other is that of its
-    neighbours in a quantile forest, which also give the chance of each point mass.
+    neighbours in a quantile forest, stretched half as much. They also give the chance of each
+    point mass.
 
     Parameters
     ----------
@@ -49,8 +50,9 @@ class LocalShape(Stage):
         root = np.sqrt(np.abs(residuals) / (np.abs(residuals).mean() or 1.0))
         targets = np.column_stack([np.sign(residuals) * root, 2.0 * at_atom])
         self.forest_ = QuantileForest()
+        values = residuals / np.sqrt(spread.expected)
         near = self.forest_.fit_predict(
-            reference, _inputs(held_out), targets, residuals, at_atom, KNOT_LEVELS
+            reference, _inputs(held_out), targets, values, at_atom, KNOT_LEVELS
         )
         return self._shape(spread, knots, near)
 
@@ -63,8 +65,9 @@ class LocalShape(Stage):
         local = self.forest_share * rest / (rest + self.half_trusted)
         # Far from the training rows the neighbours say little, and the spread says how far it is.
         local, chances = local / growth, near.shares[:, 1:] / growth
+        stretched = near.quantiles * np.sqrt(spread.expected)[:, None]
         return Shape.with_masses(
-            (1 - local) * spread.scaled(knots) + local * near.quantiles, self.atoms_, chances
+            (1 - local) * spread.scaled(knots) + local * stretched, self.atoms_, chances
         )
 
 

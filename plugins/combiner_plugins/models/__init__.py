@@ -20,6 +20,7 @@ _MODELS = [
     ("mlp", "standard:mlp", "Multilayer perceptron"),
     ("log_target", "wrappers:LogTarget.make", "Any model, fitted to the logarithm of the target"),
     ("target_encoded", "wrappers:TargetEncoded.make", "Any model, with categories as mean targets"),
+    ("fold_mean", "wrappers:FoldMean.make", "Any model, as the mean of its fits on the folds"),
     ("rbf", "rbf:RBFRegressor", "Radial basis function network that chooses its own size"),
     ("clustered", "clustered:ClusteredRegressor", "One model for each group of discrete values"),
     ("add_del_linear", "add_del.linear:AddDelLinear", "Small, stable linear model by Add-Del"),

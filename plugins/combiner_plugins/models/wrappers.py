@@ -1,5 +1,7 @@
-"""Models that prepare the target or the categories for another model."""
+"""Models that prepare the target or the categories for another model, or average its fits."""
 
+from copy import copy
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,7 @@ from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from combiner import make_model
-from combiner.abilities import ModelAbilities
+from combiner.abilities import ModelAbilities, unchecked_predict
 from combiner.columns import as_cells, as_labels, column_at, level_codes
 from combiner.encoding import Encoding, many_levelled
 from combiner.rows import take_columns
@@ -18,6 +20,7 @@ from combiner.typing import Array, Table
 from combiner_plugins.models.random_boosting import RandomBoosting
 
 FOLDS = 10
+MOST_AVERAGED = 5
 
 
 class Wrapper(RegressorMixin, BaseEstimator):
@@ -44,10 +47,6 @@ class Wrapper(RegressorMixin, BaseEstimator):
         settled = ModelAbilities.of(self.estimator_).settled
         return type(self)(settled() if settled else self.estimator, random_state=self.random_state)
 
-    def _predict_inner(self, X: Array) -> Array:
-        predict = ModelAbilities.of(self.estimator_).predict_unchecked or self.estimator_.predict
-        return np.asarray(predict(X))
-
     def _inner(self) -> Any:
         if self.estimator is None:
             return RandomBoosting(random_state=self.random_state)
@@ -60,6 +59,45 @@ class Wrapper(RegressorMixin, BaseEstimator):
     def _fit_inner(self, X: Array, y: Array, sample_weight: Array | None) -> None:
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         self.estimator_ = self._inner().fit(X, y, **weights)
+
+
+def _unchecked(model: Any, X: Array) -> Array:
+    return np.asarray((unchecked_predict(model) or model.predict)(X))
+
+
+class FoldMean(Wrapper):
+    """In a combiner, predicts with the mean of up to five folds' models, and needs no last fit.
+
+    That suits a model whose fits differ much by chance, such as a network. Alone, it fits once.
+
+    Parameters
+    ----------
+    estimator : regressor or name, optional
+        By default, `random_boosting`.
+    """
+
+    @cached_property
+    def takes_encoding(self) -> bool:
+        return ModelAbilities.of(self._inner()).takes_encoding
+
+    def fit(self, X: Table, y: Array, sample_weight: Array | None = None) -> Self:
+        self._fit_inner(X, y, sample_weight)
+        self.others_: list[Any] = []
+        return self
+
+    def averaged_with(self, others: list[Self]) -> Self:
+        mean = copy(self)
+        mean.others_ = [other.estimator_ for other in others[: MOST_AVERAGED - 1]]
+        return mean
+
+    def predict(self, X: Table) -> Array:
+        if not hasattr(self, "estimator_"):
+            check_is_fitted(self)
+        return np.asarray(np.mean([m.predict(X) for m in (self.estimator_, *self.others_)], axis=0))
+
+    def predict_unchecked(self, X: Array) -> Array:
+        models = self.estimator_, *self.others_
+        return np.asarray(sum(_unchecked(model, X) for model in models) / len(models))
 
 
 class LogTarget(Wrapper):
@@ -91,7 +129,7 @@ class LogTarget(Wrapper):
         return np.asarray(self.factor_ * self._exp(self.estimator_.predict(X)) - self.shift_)
 
     def predict_unchecked(self, X: Array) -> Array:
-        return np.asarray(self.factor_ * self._exp(self._predict_inner(X)) - self.shift_)
+        return np.asarray(self.factor_ * self._exp(_unchecked(self.estimator_, X)) - self.shift_)
 
     def _exp(self, logs: Array) -> Array:
         return np.asarray(np.exp(np.minimum(logs, self.ceiling_)))
@@ -135,7 +173,7 @@ class TargetEncoded(Wrapper):
             fitted = zip(self.encoder_.encodings_, self._codes(table).T, strict=True)
             means = [np.append(known, self.encoder_.target_mean_)[codes] for known, codes in fitted]
             features = np.column_stack([features, *means])
-        return self._predict_inner(features)
+        return _unchecked(self.estimator_, features)
 
     def _codes(self, table: Table) -> Array:
         pairs = zip(self.columns_, self.levels_, strict=True)

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import has_fit_parameter
 
 from combiner import Reference, Rows
-from combiner.abilities import ModelAbilities
+from combiner.abilities import unchecked_predict
 from combiner.evidence import bounded
 from combiner.typing import Array
 from combiner_plugins.models.random_boosting import RandomBoosting
@@ -56,7 +56,7 @@ class SecondOpinion(BaseEstimator):
         return self
 
     def bias(self, rows: Rows) -> Array:
-        predict = ModelAbilities.of(self.model_).predict_unchecked or self.model_.predict
+        predict = unchecked_predict(self.model_) or self.model_.predict
         opinion = self.centre_ + self.step_ * predict(rows.features)
         return np.asarray(opinion[:, None] - rows.predictions)
 

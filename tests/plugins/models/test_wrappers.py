@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import combiner
 from combiner import make_model
@@ -39,13 +40,27 @@ def test_mean_targets_do_not_leak_noise_into_training():
     assert abs(model.estimator_.coef_[-1]) < 0.25
 
 
+@pytest.mark.parametrize(
+    "cv", [KFold(4), TimeSeriesSplit(3, test_size=5)], ids=["folds", "forward"]
+)
+def test_a_fold_mean_averages_the_folds_models_if_they_saw_every_row(cv, tmp_path):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(80, 3)), random.normal(size=80)
+    member = make_model("fold_mean", estimator=LinearRegression())
+    model = combiner.Combiner([member], cv=cv, correct_bias=False).fit(X, y)
+    seen = [train for train, _ in cv.split(X)] if isinstance(cv, KFold) else [slice(None)]
+    expected = np.mean([LinearRegression().fit(X[r], y[r]).predict(X) for r in seen], axis=0)
+    combiner.save(model, tmp_path / "model")
+    assert_allclose(combiner.load(tmp_path / "model").predict(X), expected)
+
+
 def test_the_default_pool_follows_the_table():
     def pool(X, y):
         return dict(default_pool(X, y, len(y)))
 
     X, y = cities(effect=1)
     assert "log_rbf" in pool(X, np.exp(y)) and "log_rbf" not in pool(X, y)
-    assert type(pool(X, y)["network"]) is type(make_model("target_encoded"))
+    assert type(pool(X, y)["network"].estimator) is type(make_model("target_encoded"))
     assert set(pool(np.zeros((10**6, 1)), np.zeros(10**6))) == {
         "ridge",
         "forest",

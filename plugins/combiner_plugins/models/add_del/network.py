@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from combiner.typing import Array
 from combiner_plugins.batches import blocks
 from combiner_plugins.models.add_del.moves import RETRAINING_STEPS, Moves
-from combiner_plugins.models.add_del.options import check_options
+from combiner_plugins.models.add_del.options import COVARIANCES, check_options
 from combiner_plugins.models.add_del.search import Phase, add_del
 from combiner_plugins.models.add_del.subsamples import subsample_covariance
 from combiner_plugins.models.add_del.training import Network, Trainer, forward, jacobian, kinds
@@ -41,8 +41,9 @@ class AddDelNetwork(RegressorMixin, BaseEstimator):
         Delete weights until Belsley's index is within this. It costs much accuracy.
     deletion : {"cost", "literal"}, default="cost"
         "literal" always deletes the largest variance proportion of the worst direction.
-    covariance : {"hessian", "subsamples", "jackknife"}, default="hessian"
-        The source of `covariances_`, and so of the posterior standard deviation.
+    covariance : {"hessian", "subsamples", "jackknife"} or None, default="hessian"
+        The source of `covariances_`, which are most of a saved network. With None, the posterior
+        standard deviation leaves out the uncertainty of the weights.
     n_subsamples : int, default=10
     max_cycles : int, default=5
     max_additions : int, default=12
@@ -73,7 +74,7 @@ class AddDelNetwork(RegressorMixin, BaseEstimator):
         complexity: float = 0.6,
         max_condition: float = np.inf,
         deletion: str = "cost",
-        covariance: str = "hessian",
+        covariance: str | None = "hessian",
         n_subsamples: int = 10,
         max_cycles: int = 5,
         max_additions: int = 12,
@@ -96,7 +97,7 @@ class AddDelNetwork(RegressorMixin, BaseEstimator):
     def fit(self, X: Array, y: Array) -> Self:
         """Select and train the networks on finite numeric X of shape (n_rows, n_columns)."""
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        check_options(self, len(y))
+        check_options(self, len(y), (*COVARIANCES, None))
         for name in ("n_hidden", "n_networks", "max_additions"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
         if self.max_weights <= 3 * self.n_hidden:
@@ -116,7 +117,7 @@ class AddDelNetwork(RegressorMixin, BaseEstimator):
         self.weights_ = np.array([network.weights for network in networks])
         self.structures_ = np.array([network.structure for network in networks])
         self.n_weights_ = float(self.structures_.sum(axis=1).mean())
-        self.covariances_ = [self._covariance(trainer, network) for network in networks]
+        self.covariances_ = [self._covariance(trainer, n) for n in networks if self.covariance]
         self.noise_std_ = self.scaling_.y_scale_ * np.sqrt(np.mean([1 / n.beta for n in networks]))
         return self
 
@@ -129,7 +130,7 @@ class AddDelNetwork(RegressorMixin, BaseEstimator):
         outputs = self._outputs(inputs := self._inputs(X))
         mean, variance = self.scaling_.restore(outputs.mean(axis=0)), outputs.var(axis=0)
         for weights, structure, covariance in zip(
-            self.weights_, self.structures_, self.covariances_, strict=True
+            self.weights_, self.structures_, self.covariances_, strict=False
         ):
             for rows in blocks(len(mean)):
                 slopes = jacobian(weights, np.flatnonzero(structure), inputs[:, rows])

@@ -5,13 +5,15 @@ from typing import Any
 
 from sklearn.utils import check_scalar
 
-CHOICES = {"deletion": ("cost", "literal"), "covariance": ("hessian", "subsamples", "jackknife")}
+COVARIANCES = ("hessian", "subsamples", "jackknife")
 MAX_WEIGHTS = 1000  # A step of either search is at least cubic in the number of weights.
 
 
-def check_options(model: Any, n_rows: int) -> None:
+def check_options(
+    model: Any, n_rows: int, covariances: tuple[str | None, ...] = COVARIANCES
+) -> None:
     """Refuse a value that the search cannot work with."""
-    for name, choices in CHOICES.items():
+    for name, choices in (("deletion", ("cost", "literal")), ("covariance", covariances)):
         if (value := getattr(model, name)) not in choices:
             raise ValueError(f"{name} must be one of {choices}, not {value!r}.")
     check_scalar(model.max_weights, "max_weights", Integral, min_val=1, max_val=MAX_WEIGHTS)
@@ -19,5 +21,5 @@ def check_options(model: Any, n_rows: int) -> None:
     check_scalar(model.max_cycles, "max_cycles", Integral, min_val=0)
     check_scalar(model.complexity, "complexity", Real, min_val=0)
     check_scalar(model.tol, "tol", Real, min_val=0)
-    if model.covariance != "hessian":
+    if model.covariance not in ("hessian", None):
         check_scalar(model.n_subsamples, "n_subsamples", Integral, min_val=2, max_val=n_rows)
