@@ -43,8 +43,8 @@ def default_pool(
     }
     if rows <= SMALL:
         pool["knn"] = make_model("knn", n_neighbors=min(7, fewest_rows))
-        pool["svr"] = make_model("svr")
     if rows <= MEDIUM:
+        pool["kernel_ridge"] = make_model("kernel_ridge")
         pool["smooth_boosting"] = make_model("random_boosting", learning_rate=0.05, max_trees=1200)
         pool["shallow_boosting"] = make_model("random_boosting", cuts=12, max_depth=5)
     if rows > MEDIUM:

@@ -26,12 +26,14 @@ from combiner_plugins.rules.auto import Auto
 
 SIMPLE = ["ridge", "knn", "svr", "tree"]
 POOLS = {"strong": [*SIMPLE, "forest", "boosting"], "simple": SIMPLE}
-OPINIONS = ["boosting_opinion", "rbf_opinion"]
+OPINIONS = ["boosting_opinion", "rbf_opinion", "kernel_opinion"]
 CHANGES = {
     "Without the correction": {"correct_bias": False},
     "Without reliability estimators": {"reliability": []},
-    "Without `boosting_opinion`": {"reliability": ["rbf_opinion", "outlying"]},
-    "Without `rbf_opinion`": {"reliability": ["boosting_opinion", "outlying"]},
+    **{
+        f"Without `{left}`": {"reliability": [*(o for o in OPINIONS if o != left), "outlying"]}
+        for left in OPINIONS
+    },
     "Without the local covariance": {"rule": Auto(covariance=False)},
     "Without the feature gate": {"rule": Auto(feature_gate=False)},
     "Global weights, with the correction": {"rule": "global", "correct_bias": True},

@@ -96,7 +96,7 @@ def ranking(folder: str) -> pd.DataFrame:
     cheap = ["ridge", "knn", "tree"]
     forest = ("forest", make_model("forest", n_estimators=30))
     plain = ["local_error", "disagreement", "cnk", "dens", "mahalanobis", "posterior_std"]
-    plain += ["boosting_opinion", "rbf_opinion"]
+    plain += ["boosting_opinion", "rbf_opinion", "kernel_opinion"]
     # Only new rows are scored here, so `fit` need not spend refits on the reference rows.
     by_row = [SeVar(max_rows=1), SeBias(max_rows=1), Lcv(max_rows=1)]
     models = [

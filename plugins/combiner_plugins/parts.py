@@ -49,6 +49,8 @@ PARTS = [
     Part("rbf_regressor", "models.rbf:RBFRegressor",
          "max_columns n_centres narrowing random_state scaling_ penalty_ centres_ inverse_widths_ "
          "n_centres_ noise_std_ covariance_root_ weights_"),
+    Part("learned_kernel_ridge", "models.kernel_ridge:LearnedKernelRidge",
+         "n_centres n_rounds max_columns random_state scaling_ projection_ centres_ heights_"),
     Part("clustered_regressor", "models.clustered:ClusteredRegressor",
          "estimator columns min_group_size max_groups random_state encoding_ columns_ groups_ "
          "pooled_ estimators_"),

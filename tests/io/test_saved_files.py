@@ -22,11 +22,8 @@ from combiner.io.stored import catalogue
 SAVED = Path(__file__).parent / "saved"
 FILES = sorted(SAVED.glob("*/*.combiner"))
 if "COMBINER_SAVED" in os.environ:
-    FILES += [
-        Path(os.environ["COMBINER_SAVED"], path.name)
-        for path in FILES
-        if "without" not in path.name
-    ]
+    newest = sorted(SAVED.glob("format-2/*.combiner"))
+    FILES += [Path(os.environ["COMBINER_SAVED"], path.name) for path in newest]
 
 
 def rows_and_answers(path):
@@ -34,7 +31,7 @@ def rows_and_answers(path):
     first = stored.columns.get_loc("prediction")
     rows = stored.iloc[:, :first]
     dates = {"sold": pd.to_datetime(rows["sold"])} if "sold" in rows else {}
-    return rows.assign(**dates), stored.iloc[:, first:]
+    return rows.get("text", rows.assign(**dates)), stored.iloc[:, first:]
 
 
 def answers(model, rows):
@@ -88,7 +85,8 @@ def test_tuning_the_constants_changes_a_new_fit_and_no_saved_file(
     tmp_path, monkeypatch, mixed_table
 ):
     X, y = mixed_table
-    members = ["ridge", "rbf", "add_del_network", combiner.make_model("game", max_layers=2)]
+    members = ["ridge", "rbf", "add_del_network", "kernel_ridge"]
+    members.append(combiner.make_model("game", max_layers=2))
     scores = ["boosting_opinion", "local_error"]
     model = combiner.Combiner(members, reliability=scores, cv=3, random_state=0).fit(
         X[:120], y[:120]

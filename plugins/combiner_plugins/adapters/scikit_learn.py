@@ -161,25 +161,25 @@ def _is_frozen(model: Any) -> bool:
 
 def _groups_keyword(model: Any) -> str | None:
     """Return the keyword by which `fit` hands groups to a search whose folds keep them whole."""
-    if isinstance(model, Pipeline):
-        name, last = model.steps[-1]
-        inner, routed = _groups_keyword(last), get_config()["enable_metadata_routing"]
-        return inner if routed or inner is None else f"{name}__{inner}"
-    if isinstance(model, TransformedTargetRegressor):
-        return _groups_keyword(model.regressor)
-    routing = get_routing_for_object(getattr(model, "cv", None))
-    return "groups" if routing.consumes("split", ["groups"]) else None
+    prefix, final = _way_to_final(model)
+    routing = get_routing_for_object(getattr(final, "cv", None))
+    return f"{prefix}groups" if routing.consumes("split", ["groups"]) else None
 
 
 def _weight_keyword(model: Any) -> str | None:
     """Return the keyword by which `fit` hands sample weights to the final regressor."""
+    prefix, final = _way_to_final(model)
+    declared = ModelAbilities.of(final).takes_sample_weight
+    weighted = has_fit_parameter(final, "sample_weight") if declared is None else declared
+    return f"{prefix}sample_weight" if weighted else None
+
+
+def _way_to_final(model: Any) -> tuple[str, Any]:
+    """Return the prefix that takes a keyword of `fit` to the final regressor, and that."""
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
-        inner = _weight_keyword(last)
-        routed = get_config()["enable_metadata_routing"]
-        return inner if routed or inner is None else f"{name}__{inner}"
+        prefix, final = _way_to_final(last)
+        return prefix if get_config()["enable_metadata_routing"] else f"{name}__{prefix}", final
     if isinstance(model, TransformedTargetRegressor) and model.regressor is not None:
-        return _weight_keyword(model.regressor)
-    declared = ModelAbilities.of(model).takes_sample_weight
-    weighted = has_fit_parameter(model, "sample_weight") if declared is None else declared
-    return "sample_weight" if weighted else None
+        return _way_to_final(model.regressor)
+    return "", model

@@ -22,6 +22,7 @@ _MODELS = [
     ("target_encoded", "wrappers:TargetEncoded.make", "Any model, with categories as mean targets"),
     ("fold_mean", "wrappers:FoldMean.make", "Any model, as the mean of its fits on the folds"),
     ("rbf", "rbf:RBFRegressor", "Radial basis function network that chooses its own size"),
+    ("kernel_ridge", "kernel_ridge:LearnedKernelRidge", "Kernel ridge that learns its distance"),
     ("clustered", "clustered:ClusteredRegressor", "One model for each group of discrete values"),
     ("add_del_linear", "add_del.linear:AddDelLinear", "Small, stable linear model by Add-Del"),
     ("add_del_network", "add_del.network:AddDelNetwork", "Small, stable network by Add-Del"),

@@ -11,6 +11,7 @@ _ESTIMATORS = [
     ("outlying", "outlying:Outlying", "Distance from the others, against its greatest so far"),
     ("boosting_opinion", "opinion:boosting_opinion", "Distance from boosted trees' prediction"),
     ("rbf_opinion", "opinion:rbf_opinion", "Distance from an RBF network's prediction"),
+    ("kernel_opinion", "opinion:kernel_opinion", "Distance from a kernel regression's prediction"),
     ("cnk", "cnk:Cnk", "Distance from the nearest rows' mean target"),
     ("dens", "dens:Dens", "Sparseness of the training rows nearby"),
     ("mahalanobis", "mahalanobis:Mahalanobis", "Distance from the centre of the training rows"),

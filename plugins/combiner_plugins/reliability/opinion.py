@@ -11,6 +11,7 @@ from combiner import Reference, Rows
 from combiner.abilities import unchecked_predict
 from combiner.evidence import bounded
 from combiner.typing import Array
+from combiner_plugins.models.kernel_ridge import LearnedKernelRidge
 from combiner_plugins.models.random_boosting import RandomBoosting
 from combiner_plugins.models.rbf import RBFRegressor
 
@@ -66,3 +67,4 @@ class SecondOpinion(BaseEstimator):
 
 boosting_opinion = partial(SecondOpinion, model=RandomBoosting(learning_rate=0.1, max_trees=400))
 rbf_opinion = partial(SecondOpinion, model=RBFRegressor(n_centres=256, max_columns=128))
+kernel_opinion = partial(SecondOpinion, model=LearnedKernelRidge(), max_rows=10_000)

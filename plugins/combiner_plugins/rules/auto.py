@@ -31,7 +31,7 @@ class Auto(BaseEstimator):
     """
 
     wants_correction = wants_tracking = True
-    default_reliability = ("boosting_opinion", "rbf_opinion", "outlying")
+    default_reliability = ("boosting_opinion", "rbf_opinion", "kernel_opinion", "outlying")
 
     def __init__(
         self, *, covariance: bool = True, score_gate: bool = True, feature_gate: bool = True

@@ -2,9 +2,9 @@
 
     python tests/io/saved/write.py FOLDER
 
-It uses only public names, so any release can run it. The folder format-1 was written by commit
-962bcd6, on Python 3.11 with scikit-learn 1.9. A committed folder stands for the files that users
-have saved: never write it again to make a test pass, but add an upgrade.
+The committed folders were written on Python 3.11 with scikit-learn 1.9, and format-1 by commit
+962bcd6. Each stands for the files that users have saved: never write it again to make a test pass,
+but add an upgrade.
 """
 
 import subprocess
@@ -40,10 +40,12 @@ def write_answers(name, model, X):
     else:
         answers = pd.DataFrame(model.predict_interval(fresh, 0.8), fresh.index, ["lower", "upper"])
         answers.insert(0, "prediction", model.predict(fresh))
-    fresh.join(answers).to_csv(folder / f"{name}.csv", index=False)
+    pd.DataFrame(fresh).join(answers.set_axis(fresh.index)).to_csv(
+        folder / f"{name}.csv", index=False
+    )
 
 
-def write(name, model, X):
+def write(name, model, X, y=y):
     combiner.save(model.fit(X[:60], y[:60]), folder / f"{name}.combiner", {"data": "simulated"})
     write_answers(name, model, X)
 
@@ -66,6 +68,17 @@ write("estimators", Combiner(members, reliability=scores, cv=3, random_state=0),
 
 conformal = InductiveConformalRegressor("tree", reliability="local_error", random_state=0)
 write("conformal", conformal, table)
+
+counts = Combiner(["ridge", "extra_trees"], loss="poisson", bounds=(0, None), random_state=0)
+write("counts", counts, table, y.round())
+
+write("texts", Combiner(["ridge"], random_state=0), ("in the " + table["town"]).rename("text"))
+
+in_time = guessed.assign(step=np.arange(rows))
+stream = Combiner([Column("guess"), "ridge"], time="step", random_state=0)
+stream.fit(in_time[:45], y[:45]).update(in_time[45:60], y[45:60])
+combiner.save(stream, folder / "stream.combiner")
+write_answers("stream", stream, in_time)
 
 options = ["--target", "y", "--models", "ridge,tree", "--rule", "local_stacking"]
 subprocess.run(

@@ -19,6 +19,6 @@ def test_auto_leaves_out_what_does_not_pay(curve):
         scores = Combiner(members, random_state=0).fit(X, y).predict_reliability(X)
         return list(scores.columns.unique("estimator"))
 
-    assert chosen(["ridge"]) == ["boosting_opinion", "rbf_opinion"]
-    assert chosen(["ridge", "rbf"]) == ["boosting_opinion", "outlying"]
+    assert chosen(["ridge"]) == ["boosting_opinion", "rbf_opinion", "kernel_opinion"]
+    assert chosen(["kernel_ridge", "rbf"]) == ["boosting_opinion", "outlying"]
     assert chosen(["ridge"], rows=20) == ["disagreement"]
