@@ -115,7 +115,7 @@ class Schema:
             X = sparse.csr_array(X).toarray()
         if not (isinstance(X, pd.DataFrame) and isinstance(self.template, pd.DataFrame)):
             return X
-        if X.columns.tolist() == self.labels:
+        if X.columns.equals(self.template.columns):
             return X
         names = [str(name) for name in X.columns]
         found = find_columns(map(str, self.labels), names, [*map(self.name, self.optional)])

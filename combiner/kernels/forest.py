@@ -56,7 +56,7 @@ def forest_means(
         The same at each reference row, from the trees that did not see its group.
     """
     inputs, values = as_inputs(inputs), as_inputs(values)
-    pairs = pairs or pairs_for(len(inputs), 30)
+    pairs = pairs or pairs_for(len(inputs), 20)
     halved = min(len(np.unique(reference.groups)) // 2, MAX_ROWS)
     min_leaf = max(min_leaf, halved * values.shape[1] // NUMBERS_PER_TREE)
     weights, held_out = reference.row_weights * emphasis, np.zeros(values.shape, np.float32)
@@ -74,7 +74,7 @@ def forest_means(
 
 def pairs_for(rows: int, usual: int) -> int:
     """Return more pairs where they are cheap, unless the rows' own noise would drown the trees'."""
-    return int(usual * np.clip(min(3000 / rows, rows / 75), 1, 3))
+    return int(usual * np.clip(min(4000 / rows, rows / 50), 1, 4))
 
 
 def paired_trees(

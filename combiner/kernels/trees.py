@@ -9,10 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from combiner.kernels.compiling import compiled
+from combiner.kernels.walking import all_leaves, sum_of_leaves, walk
 from combiner.typing import Array
-
-BLOCK = 256
-FEW_ROWS = 8  # Below this, the trees step together, and not the rows.
 
 
 class Tree(NamedTuple):
@@ -27,28 +25,9 @@ class Tree(NamedTuple):
     depth: int
 
     def leaves(self, inputs: Array) -> Array:
-        nodes = np.empty(len(inputs), np.uint32)
-        _walk(inputs, self.feature, self.threshold, self.child, 0, self.depth, nodes)
+        nodes = np.zeros(len(inputs), np.uint32)
+        walk(inputs, self.feature, self.threshold, self.child, self.depth, nodes)
         return nodes
-
-
-@compiled(nogil=True, inline="always")
-def _walk(
-    inputs: Array,
-    feature: Array,
-    threshold: Array,
-    child: Array,
-    root: int,
-    depth: int,
-    nodes: Array,
-) -> None:
-    """Write each row's leaf into `nodes`. Rows step together, so that none waits on a branch."""
-    for row in range(len(inputs)):
-        nodes[row] = root
-    for _ in range(depth):
-        for row in range(len(inputs)):
-            node = nodes[row]
-            nodes[row] = child[node] + np.uint32(inputs[row, feature[node]] > threshold[node])
 
 
 @compiled(nogil=True)
@@ -65,59 +44,6 @@ def leaf_means(
         for column in range(values.shape[1]):
             means[leaf, column] += share * values[row, column]
     return means
-
-
-@compiled(nogil=True)
-def _sum_of_leaves(
-    inputs: Array,
-    feature: Array,
-    threshold: Array,
-    child: Array,
-    roots: Array,
-    depths: Array,
-    values: Array,
-) -> Array:
-    sums = np.zeros((len(inputs), values.shape[1]), values.dtype)
-    if len(inputs) < FEW_ROWS:
-        nodes = np.empty(len(roots), np.uint32)
-        for row in range(len(inputs)):
-            for tree in range(len(roots)):
-                nodes[tree] = roots[tree]
-            for _ in range(depths.max()):
-                for tree in range(len(roots)):
-                    node = nodes[tree]
-                    nodes[tree] = child[node] + np.uint32(
-                        inputs[row, feature[node]] > threshold[node]
-                    )
-            for node in nodes:
-                for column in range(values.shape[1]):
-                    sums[row, column] += values[node, column]
-        return sums
-    leaves = np.empty(BLOCK, np.uint32)
-    for tree in range(len(roots)):
-        for first in range(0, len(inputs), BLOCK):
-            block = inputs[first : first + BLOCK]
-            _walk(block, feature, threshold, child, roots[tree], depths[tree], leaves)
-            if values.shape[1] == 1:  # A loop of one step a row would cost a fifth of the time.
-                totals = sums[first:, 0]
-                for row in range(len(block)):
-                    totals[row] += values[leaves[row], 0]
-                continue
-            for row in range(len(block)):
-                total, leaf = sums[first + row], values[leaves[row]]
-                for column in range(len(total)):
-                    total[column] += leaf[column]
-    return sums
-
-
-@compiled(nogil=True)
-def _all_leaves(
-    inputs: Array, feature: Array, threshold: Array, child: Array, roots: Array, depths: Array
-) -> Array:
-    leaves = np.empty((len(roots), len(inputs)), np.uint32)
-    for tree in range(len(roots)):
-        _walk(inputs, feature, threshold, child, roots[tree], depths[tree], leaves[tree])
-    return leaves
 
 
 class Trees:
@@ -139,7 +65,7 @@ class Trees:
 
     def __call__(self, inputs: Array) -> Array:
         arrays = (self.feature, self.threshold, self.child, self.roots, self.depths, self.values)
-        return np.asarray(_sum_of_leaves(self._checked(inputs), *arrays), dtype=float)
+        return np.asarray(sum_of_leaves(self._checked(inputs), *arrays), dtype=float)
 
     def rounded(self, bits: int = 8) -> Self:
         """Round the leaves to so many significant bits, which halves their size in a file.
@@ -154,7 +80,7 @@ class Trees:
     def leaves(self, inputs: Array) -> Array:
         """Return the node that each row reaches in each tree, of shape (trees, rows)."""
         arrays = (self.feature, self.threshold, self.child, self.roots, self.depths)
-        return np.asarray(_all_leaves(self._checked(inputs), *arrays))
+        return np.asarray(all_leaves(self._checked(inputs), *arrays))
 
     def _checked(self, inputs: Array) -> Array:
         if inputs.shape[1] != self.width:

@@ -28,6 +28,10 @@ def test_the_trees_equal_a_literal_walk_and_their_leaves_are_means(curve):
     trees, held_out = forest(X, y, np.c_[y, np.ones(len(y))])
     expected = [sum(trees.values[walk(trees, root, row)] for root in trees.roots) for row in fresh]
     assert_allclose(trees(fresh), expected, atol=1e-6)
+    for rows in (fresh[:3], np.tile(fresh, (30, 1))[:600]):  # a few rows, and several blocks
+        literal = [[walk(trees, root, row) for row in rows] for root in trees.roots]
+        assert trees.leaves(rows).tolist() == literal
+        assert_allclose(trees(rows), trees.values[literal].sum(axis=0), atol=1e-5)
     assert_allclose(trees(fresh)[:, 1], 1, atol=1e-5)
     assert np.corrcoef(held_out[:, 0], y)[0, 1] > 0.8
 

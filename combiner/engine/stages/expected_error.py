@@ -118,7 +118,7 @@ class ExpectedError(Stage):
         self, reference: Reference, held_out: Prediction, residual: Array
     ) -> LocalMeans:
         inputs, member_errors = _inputs(held_out), np.abs(reference.bounded_residuals)
-        self.box_, pairs = BoundingBox(inputs), pairs_for(len(inputs), 35)
+        self.box_, pairs = BoundingBox(inputs), pairs_for(len(inputs), 30)
         # Square roots keep a few large errors from deciding the splits and the means.
         root = np.sqrt(np.abs(residual))[:, None]
         trusted_root = np.sqrt((member_errors * held_out.weights).sum(axis=1, keepdims=True))

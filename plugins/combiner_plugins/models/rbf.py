@@ -152,9 +152,11 @@ class RBFRegressor(RegressorMixin, BaseEstimator):
 
 def gaussians(points: Array, centres: Array) -> Array:
     """Return exp(-|point - centre|^2 / 2), of shape (n_points, n_centres)."""
-    exponent = points @ centres.T
-    exponent -= (points**2).sum(axis=1, keepdims=True) / 2
-    exponent -= (centres**2).sum(axis=1) / 2
+    # Two more coordinates let one product give the whole exponent.
+    left, right = (np.ones((len(each), each.shape[1] + 2)) for each in (points, centres))
+    left[:, 2:], left[:, 0] = points, np.einsum("ij,ij->i", points, points) / -2
+    right[:, 2:], right[:, 1] = centres, np.einsum("ij,ij->i", centres, centres) / -2
+    exponent = left @ right.T
     # The floor avoids subnormal numbers, which are very slow to multiply.
     return np.asarray(np.exp(np.clip(exponent, -60, 0, out=exponent), out=exponent))
 
