@@ -15,10 +15,14 @@ from combiner.typing import Array
 LEVELS, CHANCES = level_grid(41, 2.8)
 # Of constant weights, the centre and the reading, before held-out rows say otherwise.
 PRIOR_SHARES = np.array([0.0, 0.5, 0.5])
+SIDES = np.array([-1.0, 1.0])  # The furthest shifts, in expected errors.
 
 
 class Decision(Stage):
     """Blends constant weights, the centre, and the best prediction read from the distribution.
+
+    Under a lopsided loss the first two fall short, and so would their blend. It is therefore
+    shifted, by a share of the row's expected error.
 
     It keeps the levels that it reads, so `conformalize` changes no prediction.
 
@@ -42,16 +46,22 @@ class Decision(Stage):
         self.assume(reference.loss, reference.global_weights, held_out.distribution.ends)
         candidates = self.candidates(held_out, reference.held_out_global_weights)
         errors = (reference.y[:, None] - candidates) / reference.scale
+        stride = held_out.spread.expected / reference.scale
 
         def share_out(rows: Array) -> Array:
-            objective = reference.objective.take(rows)
+            objective, groups = reference.objective.take(rows), reference.groups[rows]
             best = objective.best_blend(errors[rows])
             saved = objective.saved(errors[rows] @ PRIOR_SHARES, errors[rows] @ best)
-            support = shrinkage(saved, reference.groups[rows], self.threshold)
-            return np.asarray(PRIOR_SHARES + (best - PRIOR_SHARES) * support)
+            shares = PRIOR_SHARES + (best - PRIOR_SHARES) * shrinkage(saved, groups, self.threshold)
+            left = errors[rows] @ shares
+            shift = objective.best_blend(left[:, None] - stride[rows, None] * SIDES) @ SIDES
+            saved = objective.saved(left, left - shift * stride[rows])
+            # One number is chosen here, and not two, so less evidence will do.
+            return np.append(shares, shift * shrinkage(saved, groups, self.threshold / 4))
 
-        self.shares_, shares = reference.cross_fit(share_out)
-        return _decided(held_out, candidates, shares)
+        chosen, by_row = reference.cross_fit(share_out)
+        self.shares_, self.shift_ = chosen[:-1], float(chosen[-1])
+        return _decided(held_out, candidates, by_row[:, :-1], by_row[:, -1])
 
     def assume(
         self, loss: Loss, constant: Array, ends: Array, shares: Array = PRIOR_SHARES
@@ -59,7 +69,7 @@ class Decision(Stage):
         """Take the constant weights, the calibration's ends and the shares as given."""
         self.loss_, self.global_weights_, self.shares_ = loss, constant, shares
         self.scores_ = np.quantile(ends[1:-1], LEVELS) if len(ends) > 2 else LEVELS
-        self.chances_ = CHANCES
+        self.chances_, self.shift_ = CHANCES, 0.0
         return self
 
     def predict(self, prediction: Prediction) -> Decided:
@@ -67,7 +77,7 @@ class Decision(Stage):
         # Only the reading knows what a surprise has added to the spread.
         usual = prediction.spread.usual_share[:, None]
         shares = usual * self.shares_ + (1 - usual) * [0, 0, 1]
-        return _decided(prediction, candidates, shares)
+        return _decided(prediction, candidates, shares, usual[:, 0] * self.shift_)
 
     def candidates(self, prediction: Prediction, constant: Array) -> Array:
         quantiles = prediction.distribution.at(self.scores_)
@@ -79,8 +89,9 @@ class Decision(Stage):
         return prediction.confined(values)
 
 
-def _decided(prediction: Prediction, candidates: Array, shares: Array) -> Decided:
-    return Decided(prediction.confined(weighted(shares, candidates)), candidates)
+def _decided(prediction: Prediction, candidates: Array, shares: Array, shift: Array) -> Decided:
+    value = weighted(shares, candidates) + shift * prediction.spread.expected
+    return Decided(prediction.confined(value), candidates)
 
 
 def least_loss(loss: Loss, quantiles: Array, chances: Array) -> Array:

@@ -23,7 +23,7 @@ from combiner_plugins.options import weighted_rows
 MAX_CENTRES = 5000
 PENALTIES = np.logspace(-3, 0.5, 8)
 ROUGH_PENALTY = 0.05  # while the distance is learnt
-TUNING_ROWS = 400
+TUNING_ROWS = 300
 CACHED_ROWS = 32  # So few that their bumps' values stay in the processor's cache.
 REACH = 3.0  # The kernel's width, in typical distances between rows.
 # Each round takes the slopes' word only in part, or it would fit noise.
@@ -95,14 +95,15 @@ class LearnedKernelRidge(RegressorMixin, BaseEstimator):
         """Minimise the squared error plus a penalty on roughness, by Nyström's method."""
         among = bumps(points[drawn], self.centres_)
         penalty = _best_penalty(among[:TUNING_ROWS, :TUNING_ROWS], target[drawn[:TUNING_ROWS]])
-        precision, moment = penalty * among + 1e-4 * np.eye(len(drawn)), np.zeros(len(drawn))
+        if len(drawn) == len(target):  # With a bump at every row, the equations are shorter.
+            return _solved(among.astype(float), penalty / weights[drawn], target[drawn])
+        precision, moment = penalty * among.astype(float), np.zeros(len(drawn))
         for rows in blocks(len(target)):
             root = np.sqrt(weights[rows])
-            design = bumps(points[rows], self.centres_)
-            design *= root[:, None]
+            design = bumps(points[rows], self.centres_) * root[:, None]
             precision += design.T @ design
             moment += (root * target[rows]) @ design
-        return _solved(precision, moment)
+        return _solved(precision, 1e-4, moment)
 
 
 @compiled(nogil=True, fastmath=True, error_model="numpy")
@@ -113,16 +114,15 @@ def bumps(points: Array, centres: Array) -> Array:
     """
     if points.shape[1] != len(centres):
         raise ValueError("The points and the centres differ in their number of coordinates.")
-    values = np.empty((len(points), centres.shape[1]))
-    squares = np.empty(centres.shape[1], np.float32)
+    values = np.zeros((len(points), centres.shape[1]), np.float32)
     for row in range(len(points)):
-        squares[:] = 0
+        squares = values[row]
         for axis in range(len(centres)):
             coordinate = np.float32(points[row, axis])
             for centre in range(len(squares)):
                 squares[centre] += (centres[axis, centre] - coordinate) ** 2
         for centre in range(len(squares)):
-            values[row, centre] = (np.float32(8) / (np.float32(8) + np.sqrt(squares[centre]))) ** 8
+            squares[centre] = (np.float32(8) / (np.float32(8) + np.sqrt(squares[centre]))) ** 8
     return values
 
 
@@ -130,7 +130,7 @@ def _stretched(inputs: Array, target: Array, projection: Array) -> Array:
     """Return a projection that follows the mean outer product of a fit's gradients."""
     points = inputs @ projection
     kernel = bumps(points, np.ascontiguousarray(points.T, dtype=np.float32))
-    heights = _solved(kernel + ROUGH_PENALTY * np.eye(len(kernel)), target)
+    heights = _solved(kernel.copy(), ROUGH_PENALTY, target.astype(np.float32))
     gradients = _gradients(points, kernel, heights) @ projection.T
     products = gradients.T @ gradients
     if not products.any():
@@ -144,8 +144,9 @@ def _gradients(points: Array, kernel: Array, heights: Array) -> Array:
     """Return the fit's gradient at each centre, leaving out the tips of the bumps right there."""
     base = np.sqrt(np.sqrt(np.sqrt(kernel)))
     distances = 8 / base - 8
-    pulls = kernel * base * heights / np.where(distances > 0.01 / REACH, distances, np.inf)
-    return np.asarray(pulls @ points - pulls.sum(axis=1, keepdims=True) * points)
+    distances[distances < 0.01 / REACH] = np.inf
+    pulls = kernel * base * heights / distances
+    return np.asarray(pulls @ points.astype(pulls.dtype) - pulls.sum(axis=1)[:, None] * points)
 
 
 def _of_usual_reach(inputs: Array, projection: Array) -> Array:
@@ -161,6 +162,8 @@ def _best_penalty(kernel: Array, target: Array) -> float:
     return float(PENALTIES[(residuals**2).sum(axis=0).argmin()])
 
 
-def _solved(matrix: Array, right: Array) -> Array:
+def _solved(matrix: Array, ridge: Array | float, right: Array) -> Array:
+    """Solve (matrix + diag(ridge)) x = right, overwriting the matrix."""
+    matrix[np.diag_indices_from(matrix)] += ridge
     factor = linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False)
     return np.asarray(linalg.cho_solve(factor, right, check_finite=False))

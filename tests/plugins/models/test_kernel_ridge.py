@@ -37,13 +37,16 @@ def test_the_gradients_are_central_differences():
     assert_allclose(found, np.transpose(steps), atol=1e-6)
 
 
-def test_with_a_bump_at_every_row_it_is_weighted_kernel_ridge(monkeypatch):
+@pytest.mark.parametrize("n_centres", [400, 399])
+def test_with_a_bump_at_nearly_every_row_it_is_weighted_kernel_ridge(monkeypatch, n_centres):
     monkeypatch.setattr(kernel_ridge, "PENALTIES", np.array([0.5]))
     y, weights = ridge_along_a_diagonal(X), np.tile([0.5, 1.5], 200)
-    model = make_model("kernel_ridge", n_rounds=0).fit(X, y, weights)
+    model = make_model("kernel_ridge", n_centres=n_centres, n_rounds=0, random_state=0)
+    model.fit(X, y, weights)
     known, asked = (model._inputs(rows) @ model.projection_ for rows in (X, FRESH))
     heights = np.linalg.solve(literal(known, known) + np.diag(0.5 / weights), y - y.mean())
-    assert_allclose(model.predict(FRESH), y.mean() + literal(asked, known) @ heights, atol=2e-3)
+    gaps = model.predict(FRESH) - y.mean() - literal(asked, known) @ heights
+    assert np.abs(gaps).mean() < (1e-5 if n_centres == len(X) else 1e-2)
 
 
 def test_learning_the_distance_finds_a_slanted_direction():
