@@ -61,7 +61,9 @@ class QuantileForest:
         trees, counts, bins, shares = [], [], [], []
         leaves_held_out, first = np.empty((pairs, len(inputs)), np.uint32), 0
         random = np.random.default_rng(reference.seed)
-        grown = paired_trees(reference, inputs, targets, pairs, min_leaf=3, share_tried=1.0, cuts=2)
+        # Rows that have a class add nothing to the quantiles, so then a leaf needs more rows.
+        settings = {"min_leaf": 7 if self.n_classes else 3, "share_tried": 1.0, "cuts": 2}
+        grown = paired_trees(reference, inputs, targets, pairs, **settings)
         for number, (tree, seen, unseen) in enumerate(grown):
             leaves = tree.leaves(inputs)
             leaves_held_out[number // 2, unseen] = first + leaves[unseen]

@@ -11,6 +11,9 @@ from combiner.kernels.quantile_forest import Neighbourhood, QuantileForest
 from combiner.panel import kernel_inputs
 from combiner.typing import Array
 
+FOREST_SHARES = np.linspace(0, 0.9, 10)
+CAUTION = 0.2  # The best share is moved so far toward the middle one.
+
 
 class LocalShape(Stage):
     """Averages two sets of quantiles of the residual.
@@ -21,15 +24,19 @@ class LocalShape(Stage):
 
     Parameters
     ----------
-    forest_share : float
     half_trusted : float
-        With this share of its neighbours off the point masses, a row takes half of that.
+        With this share of its neighbours off the point masses, a row takes half of the forest's
+        share.
+
+    Attributes
+    ----------
+    forest_share_ : float
+        The one with the least pinball loss on held-out rows: high where errors come in lumps.
     """
 
     gives = "shape"
 
-    def __init__(self, *, forest_share: float = 0.45, half_trusted: float = 0.05) -> None:
-        self.forest_share = forest_share
+    def __init__(self, *, half_trusted: float = 0.05) -> None:
         self.half_trusted = half_trusted
 
     def fit_predict(self, evidence: Evidence, held_out: Prediction) -> Shape:
@@ -54,15 +61,23 @@ class LocalShape(Stage):
         near = self.forest_.fit_predict(
             reference, _inputs(held_out), targets, values, at_atom, KNOT_LEVELS
         )
-        return self._shape(spread, knots, near)
+
+        def pinball_loss(share: float) -> float:
+            misses = residuals[:, None] - self._shape(spread, knots, near, share).knots
+            losses = (misses * (KNOT_LEVELS - (misses < 0))).sum(axis=1)
+            return float(weights @ (losses / np.sqrt(spread.expected)))
+
+        best = min(FOREST_SHARES, key=pinball_loss)
+        self.forest_share_ = float(best + CAUTION * (np.mean(FOREST_SHARES) - best))
+        return self._shape(spread, knots, near, self.forest_share_)
 
     def predict(self, prediction: Prediction) -> Shape:
         near = self.forest_.predict(_inputs(prediction), KNOT_LEVELS)
-        return self._shape(prediction.spread, self.knots_, near)
+        return self._shape(prediction.spread, self.knots_, near, self.forest_share_)
 
-    def _shape(self, spread: Spread, knots: Array, near: Neighbourhood) -> Shape:
+    def _shape(self, spread: Spread, knots: Array, near: Neighbourhood, share: float) -> Shape:
         rest, growth = near.shares[:, :1], np.reshape(spread.growth, (-1, 1))
-        local = self.forest_share * rest / (rest + self.half_trusted)
+        local = share * rest / (rest + self.half_trusted)
         # Far from the training rows the neighbours say little, and the spread says how far it is.
         local, chances = local / growth, near.shares[:, 1:] / growth
         stretched = near.quantiles * np.sqrt(spread.expected)[:, None]

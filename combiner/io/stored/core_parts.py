@@ -33,7 +33,7 @@ PARTS = [
     Part("calibration", "engine.stages.calibration:Calibration", "ends_"),
     Part("bounds", "engine.stages.bounds:Bounds", "bounds moves support_ loss_"),
     Part("local_shape", "engine.stages.local_shape:LocalShape",
-         "forest_share half_trusted atoms_ knots_ forest_"),
+         "forest_share_ half_trusted atoms_ knots_ forest_"),
     Part("decision", "engine.stages.decision:Decision",
          "threshold loss_ global_weights_ shares_ shift_ scores_ chances_"),
     # Surprises
