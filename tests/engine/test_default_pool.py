@@ -20,6 +20,7 @@ def table(rows, seed=0):
     return X, np.exp(np.sin(3 * X["a"]) * X["b"] + town % 3 / 2 + random.normal(0, 0.1, rows))
 
 
+@pytest.mark.slow
 def test_the_race_stops_losers_at_little_cost_and_the_leaderboard_holds(monkeypatch):
     (X, y), fresh = table(1000), table(4000, seed=1)
     raced = Combiner(random_state=0).fit(X, y)

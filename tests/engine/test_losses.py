@@ -82,6 +82,7 @@ def test_the_reading_of_a_distribution_matches_a_search(loss):
         assert loss(row, found) @ CHANCES <= 1.001 * least + 1e-12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", OTHERS)
 def test_a_fit_matches_the_best_constant_weights_and_its_leaderboard_holds(loss):
     (X, y), (X_new, y_new) = spending(3000), spending(20_000, seed=1)
@@ -96,6 +97,7 @@ def test_a_fit_matches_the_best_constant_weights_and_its_leaderboard_holds(loss)
     assert model.predict_error(X_new).mean() == pytest.approx(actual, rel=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", ["auto", "global", "best", "local_stacking", "mlpol", "ewa"])
 def test_the_weights_follow_the_loss(rule):
     X, y = spending(3000)
@@ -191,6 +193,7 @@ def test_what_is_no_loss_is_refused(loss):
         Combiner(MEMBERS, loss=loss).fit(*spending(50))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["absolute_error", "poisson"])
 def test_pure_noise_shows_no_gain_that_fresh_rows_lack(loss):
     ratios, helped = [], 0
@@ -205,6 +208,7 @@ def test_pure_noise_shows_no_gain_that_fresh_rows_lack(loss):
     assert not helped and np.mean(ratios) > 0.975
 
 
+@pytest.mark.slow
 def test_compare_and_the_report_judge_by_the_loss(tmp_path):
     X, y = spending(600)
     result = compare(X, y, estimators=MEMBERS, loss=shortage, rules=["auto"], splits=3)

@@ -82,6 +82,7 @@ def test_one_member_has_no_region_and_locality_cannot_have_helped():
     assert re.search(r"one member.*With the correction.* \d+\.\d% lower", say_verdict(model))
 
 
+@pytest.mark.slow
 def test_the_weights_gain_is_that_of_a_model_without_correction():
     X, y = experts(lambda X: X["area"] > 95)
     y = y + 2 * (X["kind"] == "loft")
@@ -120,6 +121,7 @@ class Hint:
         return np.column_stack([odd, 1 - odd])
 
 
+@pytest.mark.slow
 def test_compare_tests_an_addition_against_the_same_rule_without_it():
     X, y = experts(lambda X: X.index % 2 == 0, rows=500)
     random = np.random.default_rng(1)

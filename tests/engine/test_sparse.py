@@ -43,6 +43,7 @@ def matrices():
     return words.transform(texts), y, words.transform(new), y_new
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["sparse", "list", "series"])
 def test_the_default_pool_matches_a_ridge_and_its_claims_hold(form, matrices, tmp_path):
     (X, y), (X_new, y_new) = reviews(600), reviews(2000, seed=1)
@@ -94,6 +95,7 @@ def test_reliability_estimators_take_both_forms(name):
         assert np.isfinite(model.predict_reliability(X[20:22])).all(axis=None)
 
 
+@pytest.mark.slow
 def test_it_works_after_a_column_transformer_and_in_compare():
     random = np.random.default_rng(0)
     X = pd.DataFrame({"area": random.uniform(20, 150, 900), "street": random.integers(0, 90, 900)})

@@ -60,6 +60,7 @@ def test_a_refusal_leaves_the_file_and_another_output_leaves_the_first(write, tm
     assert "without --time" in run("update plain actuals.csv", 2).stderr
 
 
+@pytest.mark.slow
 def test_two_updates_at_once_lose_no_rows(days, write):
     write("first.csv", slice(40, 45))
     write("second.csv", slice(45, 50))
@@ -106,6 +107,7 @@ def test_times_may_stand_outside_the_table_and_a_delay_needs_them(days):
         combiner.compare(X, days.y, delay=1, **options)
 
 
+@pytest.mark.slow
 def test_weighting_by_place_and_time_wins_where_one_region_switches(tmp_path):
     result = combiner.compare(
         scenario="regional_switch", rules=["auto", "mlpol"], splits=3, random_state=0

@@ -120,6 +120,7 @@ def subjects(seed, name):
     return [(X[rows], y[rows]) for rows in (is_learnt, (patient < 60) & ~is_learnt, patient >= 60)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["p{}".format, lambda p: p * 37 % 120], ids=["text", "numbers"])
 def test_new_subjects_get_their_own_error_and_known_ones_keep_theirs(fit, name):
     training, known, new = subjects(0, name)
@@ -148,6 +149,7 @@ def rentals(random, days):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("series", [walk, rentals])
 def test_later_dates_get_the_error_of_a_forecast(fit, series):
     coverages = []

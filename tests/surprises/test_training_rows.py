@@ -149,6 +149,7 @@ def test_codes_are_a_category_throughout(fit, flats):
     assert yes - no == pytest.approx(60, abs=20) and no < new < yes and no < blank < yes
 
 
+@pytest.mark.slow
 def test_unequal_weights_count_in_the_expected_error_and_the_intervals():
     found = []
     for random in np.random.default_rng(0).spawn(6):
