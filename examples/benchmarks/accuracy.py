@@ -140,9 +140,14 @@ def on_shared_members(folder, seed, jobs):
 def with_defaults(X, y, seed):
     X, y, X_test, y_test = split(X, y, seed)
     model, seconds = timed(lambda: Combiner(random_state=0).fit(X, y))
+    line = model.evaluate(X_test, y_test).loc["combination"]
     return {
-        "rmse": np.sqrt(np.mean((model.predict(X_test) - y_test) ** 2)),
+        "rmse": line["rmse"],
         "fit_cpu_seconds": seconds,
+        "over constant weights": 1 - line["gain"],
+        "leaderboard over test": model.leaderboard().loc["combination", "rmse"] / line["rmse"],
+        "coverage": line["coverage"],
+        "rows": len(y),
     }
 
 
@@ -150,10 +155,12 @@ def against_recorded(folder, seed, jobs, path):
     names, *data = zip(*tables(folder), strict=True)
     work = [(X, y, seed) for X, y in zip(*data, strict=True)]
     ours = pd.DataFrame(run_jobs(with_defaults, work, n_jobs=jobs, progress="Sets"), index=names)
-    ratios = ours / pd.read_csv(path, index_col="set")[ours.columns]
-    print_markdown(ratios.rename_axis("set"))
+    shared = ["rmse", "fit_cpu_seconds"]
+    ratios = ours[shared] / pd.read_csv(path, index_col="set")[shared]
+    print_markdown(ratios.join(ours.drop(columns=shared)).rename_axis("set"))
     print(f"\nRMSE, mean / median / worst: {summary(ratios.rmse)}")
     print(f"Median CPU time: {ratios.fit_cpu_seconds.median():.2f}")
+    print(f"RMSE over constant weights': {summary(ours['over constant weights'])}")
 
 
 if __name__ == "__main__":
