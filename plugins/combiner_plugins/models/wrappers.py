@@ -56,7 +56,7 @@ class Wrapper(RegressorMixin, BaseEstimator):
             return model.set_params(random_state=self.random_state) if seeded else model
         return clone(self.estimator)
 
-    def _fit_inner(self, X: Array, y: Array, sample_weight: Array | None) -> None:
+    def _fit_inner(self, X: Table, y: Array, sample_weight: Array | None) -> None:
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         self.estimator_ = self._inner().fit(X, y, **weights)
 
