@@ -67,6 +67,13 @@ class Member:
         self.takes_encoding = bool(ModelAbilities.of(model).takes_encoding)
         self.seed = 0
 
+    @property
+    def kind(self) -> str:
+        """The name of the model's class. A mean of a model's fits is of that model's kind."""
+        model = self.model
+        is_mean = ModelAbilities.of(model).averaged_with
+        return type(getattr(model, "estimator", model) if is_mean else model).__name__
+
     def predict(self, X: Table) -> Any:
         """Return the model's prediction for each row, of shape (rows,)."""
         return self.model.predict(X)

@@ -92,7 +92,7 @@ def cross_fit(
         parts=_parts(fold_of_row, vouching, seed),
         times=None if design.times is None else design.times[held_out],
         loss=design.loss,
-        stopped=tuple(type(m.model).__name__ for m in members if m.name not in trained),
+        stopped=tuple(m.kind for m in members if m.name not in trained),
         seed=seed,
         n_jobs=n_jobs,
         verbose=verbose,

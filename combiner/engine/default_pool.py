@@ -16,7 +16,7 @@ from combiner.registry import make_model
 from combiner.typing import Array, Table
 
 # At each size, members that need more rows come in, and those whose cost grows fastest go out.
-SMALL, MEDIUM, LARGE = 5_000, 20_000, 200_000
+SHORT, SMALL, MEDIUM, LARGE = 1_000, 5_000, 20_000, 200_000
 SKEWED = 0.7
 MAX_TERMS = 200_000
 # These get a category of many levels as its mean target.
@@ -28,6 +28,10 @@ def default_pool(
 ) -> list[tuple[str, Any]]:
     """Return named members. `fewest_rows` is the size of the smallest training fold."""
     rows = len(y)
+    # A network's last fit is a new draw, which may be worse than those that the folds vouch for.
+    # The folds' mean is safer, though on a short table an RBF network cannot spare their rows.
+    averaged = {"network", "rbf", "log_rbf"} if rows >= SHORT else {"network"}
+    rbf = partial(make_model, "rbf", covariance=rows < SHORT)
     pool = {
         "ridge": make_model("ridge"),
         "forest": make_model("extra_trees")
@@ -39,7 +43,7 @@ def default_pool(
             min_samples_leaf=3,
             **({"bootstrap": True, "max_samples": MEDIUM / rows} if rows > MEDIUM else {}),
         ),
-        "rbf": make_model("rbf"),
+        "rbf": rbf(),
     }
     if rows <= SMALL:
         pool["knn"] = make_model("knn", n_neighbors=min(7, fewest_rows))
@@ -61,14 +65,14 @@ def default_pool(
         has_log = y.min() >= 0 and np.ptp(y) > 1e-6 * y.max()
         if has_log and (loss.abilities.is_relative or skew(y) > SKEWED):
             pool["log_boosting"] = make_model("log_target")
-            pool["log_rbf"] = make_model("log_target", estimator=make_model("rbf"))
+            pool["log_rbf"] = make_model("log_target", estimator=rbf())
     if not loss.is_squared:
         pool["loss_boosting"] = make_model("random_boosting", cuts=12, loss=loss)
     by_target = BY_TARGET & pool.keys() if many_levelled(X) else set()
     for name in by_target:
         pool[name] = make_model("target_encoded", estimator=pool[name])
-    if "network" in pool:
-        pool["network"] = make_model("fold_mean", estimator=pool["network"])
+    for name in averaged & pool.keys():
+        pool[name] = make_model("fold_mean", estimator=pool[name])
     # These could also read a table of numbers, but checking one costs more than predicting it.
     for name in {"rbf", "network"} & pool.keys() - by_target:
         pool[name].takes_encoding = True

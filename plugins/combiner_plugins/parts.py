@@ -47,8 +47,8 @@ PARTS = [
     Part("scaling", "models.scaling:Scaling",
          "max_columns y_mean_ y_scale_ knee_ n_varying_ columns_ mean_ scale_ limits_ y_limits_"),
     Part("rbf_regressor", "models.rbf:RBFRegressor",
-         "max_columns n_centres narrowing random_state scaling_ penalty_ centres_ inverse_widths_ "
-         "n_centres_ noise_std_ covariance_root_ weights_"),
+         "max_columns n_centres narrowing covariance random_state scaling_ penalty_ centres_ "
+         "inverse_widths_ n_centres_ noise_std_ covariance_root_ weights_"),
     Part("learned_kernel_ridge", "models.kernel_ridge:LearnedKernelRidge",
          "n_centres n_rounds max_columns random_state scaling_ projection_ centres_ heights_"),
     Part("clustered_regressor", "models.clustered:ClusteredRegressor",

@@ -208,7 +208,7 @@ _UPGRADES: dict[str, Callable[[State], State]] = {
     "scaling": lambda s: s | {"knee_": 1.5},
     "calibration": _calibration,
     "random_boosting": lambda s: s | {"loss": None, "n_trees": None},
-    "rbf_regressor": lambda s: s | {"narrowing": None},
+    "rbf_regressor": lambda s: s | {"narrowing": None, "covariance": True},
     "panel": lambda s: _learnt(s, "members global_weights centre scale") | {"max_members": 16},
     "correction": lambda s: (
         _learnt(s, "shares whitening trees", box="extent", coefficients="gains")

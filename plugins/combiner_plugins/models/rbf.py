@@ -42,6 +42,9 @@ class RBFRegressor(RegressorMixin, BaseEstimator):
         The common factor on the inverse widths. By default it is chosen among 1, 1.6 and 2.5.
     max_columns : int, default=500
         Of a wider table, the columns most correlated with the target are kept.
+    covariance : bool, default=True
+        Whether to keep the weights' covariance, which is most of a saved network. Without it, the
+        posterior standard deviation is that of the noise alone.
     random_state : int or RandomState, optional
         Seeds the centres.
 
@@ -61,11 +64,13 @@ class RBFRegressor(RegressorMixin, BaseEstimator):
         *,
         narrowing: float | None = None,
         max_columns: int = 500,
+        covariance: bool = True,
         random_state: Any = None,
     ) -> None:
         self.max_columns = max_columns
         self.n_centres = n_centres
         self.narrowing = narrowing
+        self.covariance = covariance
         self.random_state = random_state
 
     def fit(self, X: Array, y: Array) -> Self:
@@ -146,8 +151,9 @@ class RBFRegressor(RegressorMixin, BaseEstimator):
             design = self._design(scores[rows])
             precision += design.T @ design
             moment += target[rows] @ design
-        self.covariance_root_ = _inverse_root(precision)
-        self.weights_ = self.covariance_root_ @ (moment @ self.covariance_root_)
+        root = _inverse_root(precision)
+        self.weights_ = root @ (moment @ root)
+        self.covariance_root_ = root if self.covariance else np.zeros((len(root), 0))
 
 
 def gaussians(points: Array, centres: Array) -> Array:

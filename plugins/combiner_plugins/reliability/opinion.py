@@ -40,7 +40,7 @@ class SecondOpinion(BaseEstimator):
 
     def pays(self, reference: Reference) -> bool:
         """A model that is in the pool, or lost its place there, would only repeat itself."""
-        kinds = {*reference.stopped, *(type(member.model).__name__ for member in reference.members)}
+        kinds = {*reference.stopped, *(member.kind for member in reference.members)}
         return len(reference.training) >= MIN_ROWS and type(self.model).__name__ not in kinds
 
     def fit(self, reference: Reference) -> Self:
