@@ -193,6 +193,18 @@ def test_what_is_no_loss_is_refused(loss):
         Combiner(MEMBERS, loss=loss).fit(*spending(50))
 
 
+@pytest.mark.parametrize("loss", ["squared_log_error", "absolute_percentage_error"])
+def test_a_wide_distribution_does_not_drag_a_relative_loss_below_every_target(loss):
+    random = np.random.default_rng(0)
+    X = random.random((200, 2))
+    y = 100 + 100 * X[:, 0] + random.normal(0, 10, 200)
+    model = Combiner(["ridge", "tree"], loss=loss, random_state=0).fit(X, y)
+    record = model.chain_.predict(*model.pool_.rows(X[:20]))
+    record.spread = record.spread.widened(np.full((20, 2), 150.0))  # as a surprise does
+    assert record.distribution.interval(0.9)[:, 0].max() < 10
+    assert record.value.min() > 0.99 * y.min()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("loss", ["absolute_error", "poisson"])
 def test_pure_noise_shows_no_gain_that_fresh_rows_lack(loss):

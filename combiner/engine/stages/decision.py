@@ -44,6 +44,8 @@ class Decision(Stage):
     def fit_predict(self, evidence: Evidence, held_out: Prediction) -> Decided:
         reference = evidence.reference
         self.assume(reference.loss, reference.global_weights, held_out.distribution.ends)
+        if reference.loss.abilities.is_relative:
+            self.least_ = float(reference.y.min())
         candidates = self.candidates(held_out, reference.held_out_global_weights)
         errors = (reference.y[:, None] - candidates) / reference.scale
         stride = held_out.spread.expected / reference.scale
@@ -69,7 +71,7 @@ class Decision(Stage):
         """Take the constant weights, the calibration's ends and the shares as given."""
         self.loss_, self.global_weights_, self.shares_ = loss, constant, shares
         self.scores_ = np.quantile(ends[1:-1], LEVELS) if len(ends) > 2 else LEVELS
-        self.chances_, self.shift_ = CHANCES, 0.0
+        self.chances_, self.shift_, self.least_ = CHANCES, 0.0, -np.inf
         return self
 
     def predict(self, prediction: Prediction) -> Decided:
@@ -80,7 +82,10 @@ class Decision(Stage):
         return _decided(prediction, candidates, shares, usual[:, 0] * self.shift_)
 
     def candidates(self, prediction: Prediction, constant: Array) -> Array:
-        quantiles = prediction.distribution.at(self.scores_)
+        # A wide distribution may reach toward zero, where no target was. Under a relative loss
+        # that sliver would drag the prediction down to it.
+        floor = np.minimum(self.least_, prediction.centre)[:, None]
+        quantiles = np.maximum(prediction.distribution.at(self.scores_), floor)
         weights = as_shares(constant, prediction.usable, self.global_weights_)
         blend = weighted(weights, prediction.rows.predictions)
         values = np.column_stack(

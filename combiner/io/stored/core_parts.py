@@ -35,7 +35,7 @@ PARTS = [
     Part("local_shape", "engine.stages.local_shape:LocalShape",
          "forest_share_ half_trusted atoms_ knots_ forest_"),
     Part("decision", "engine.stages.decision:Decision",
-         "threshold loss_ global_weights_ shares_ shift_ scores_ chances_"),
+         "threshold loss_ global_weights_ shares_ shift_ least_ scores_ chances_"),
     # Surprises
     Part("domain", "engine.surprises.domain:Domain",
          "sentinels n_rows_ kinds_ gap_counts_ lone_counts_ learnt_gaps_ learnt_rarity_ median_ "
