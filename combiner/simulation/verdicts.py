@@ -65,9 +65,11 @@ def say_gain(gain: Gain, sureness: str, measure: str) -> str:
     )
     if min(gain.total, abs(gain.total - gain.of_weights)) < NOTICEABLE:
         return said
+    # Rounded first, so that the two parts add up to the whole as it is printed.
+    added = 100 * (round(gain.total, 3) - round(gain.of_weights, 3))
     return (
-        f"{said} Of that, the weights earned {gain.of_weights:z.1%} and the correction "
-        f"{gain.total - gain.of_weights:z.1%}."
+        f"{said} By themselves the weights earned {gain.of_weights:z.1%}, and the correction "
+        f"{'added' if added >= 0 else 'took back'} {abs(added):.1f} points."
     )
 
 
