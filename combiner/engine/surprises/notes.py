@@ -204,7 +204,9 @@ def lines(
         found.append(
             (row, member.column, f"the member {member.name!r} {fault}, and gets no weight")
         )
-    for row in np.flatnonzero((np.asarray(prediction.spread.remoteness) > REMOTE) & ~told):
+    # The spread is the costly part, and says nothing new of a row that has a line already.
+    remoteness = 0 if told.all() else prediction.spread.remoteness
+    for row in np.flatnonzero((np.asarray(remoteness) > REMOTE) & ~told):
         found.append((row, None, "far from every training row, although no one cell is unusual"))
     return sorted(((start + int(row), *rest) for row, *rest in found), key=lambda line: line[0])  # type: ignore[misc]
 

@@ -1,7 +1,6 @@
 """The usual losses. Each is NaN or infinite where it is not defined, which the engine finds out."""
 
 import numpy as np
-from scipy.special import xlogy
 
 from combiner.typing import Array
 
@@ -32,5 +31,6 @@ class Poisson:
     is_relative = True
 
     def __call__(self, y: Array, prediction: Array) -> Array:
-        deviance = 2 * (xlogy(y, y) - xlogy(y, prediction) - y + prediction)
-        return np.where(prediction >= 0, deviance, np.nan)
+        with np.errstate(divide="ignore", invalid="ignore"):  # SciPy's xlogy is much slower.
+            logs = np.where(y == 0, 0, y * (np.log(y) - np.log(prediction)))
+        return np.where(prediction >= 0, 2 * (logs - y + prediction), np.nan)
