@@ -29,7 +29,7 @@ def code_of(page):
         ("register_a_model.py", [], "True"),
         ("combine_an_ensemble.py", ["report.html"], "weight_forest"),
         ("who_is_trusted_where.py", ["report.html"], "kind is house house_model"),
-        ("run_a_comparison.py", [], "auto"),
+        pytest.param("run_a_comparison.py", [], "auto", marks=pytest.mark.slow),
         ("combine_forecasts.py", [], "west"),
         pytest.param("stable_selection.py", [], "", marks=pytest.mark.slow),
     ],

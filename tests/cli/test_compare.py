@@ -36,6 +36,7 @@ def run(*arguments):
     return CliRunner().invoke(main, ["compare", *arguments])
 
 
+@pytest.mark.slow
 def test_the_command_gives_pythons_results_and_a_report(rows, tmp_path):
     result = run(*QUICK, "--rule", "dws,mean", "--seed", "3", "-o", "out.csv", "--report", "r.html")
     assert result.exit_code == 0, result.stderr

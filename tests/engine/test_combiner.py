@@ -118,6 +118,7 @@ def test_one_wild_value_does_not_decide_the_weights(curve, wild):
     assert model.predict_error(table[150:]).mean() < 0.3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing"])
 def test_jobs_do_not_change_the_result(curve, backend):
     X, y, fresh = curve

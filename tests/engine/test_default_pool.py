@@ -68,6 +68,7 @@ def test_a_subclass_that_overrides_predict_is_not_bypassed():
     assert_allclose(model.predict(X), X @ [10, 8] + 5)
 
 
+@pytest.mark.slow
 def test_a_model_added_to_the_default_pool_meets_the_same_folds(monkeypatch):
     held_out = []
 

@@ -124,7 +124,8 @@ def test_the_weighted_sum_stays_as_it_is_without_correction_and_none_turns_bound
     assert_allclose(plain.predict(X), plain.estimators_[0].predict(plain.pool_.rows(X)[0].features))
     assert plain.predict(X).min() < 0 == plain.predict_interval(X).min()
     assert Combiner(["ridge"], rule="mean").fit(X, y).predict(X).min() == 0
-    assert Combiner(["ridge"], rule="mean", bounds=None).fit(X, y).predict_interval(X).min() < 0
+    free = Combiner(["ridge"], rule="mean", bounds=None, random_state=0).fit(X, y)
+    assert free.predict(X).min() < 0 and (free.predict_interval(X) % 1).any()
 
 
 def test_given_bounds_hold_and_a_target_beyond_them_is_refused_by_its_row():

@@ -119,6 +119,7 @@ def test_the_local_weights_follow_the_loss():
     assert weights[left].mean() > 0.7 and weights[~left].mean() < 0.3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("members", [MEMBERS, None])
 def test_a_strangers_loss_puts_nine_predictions_in_ten_above_the_target(members, tmp_path):
     (X, y), (X_new, y_new) = spending(800), spending(5000, seed=1)

@@ -93,6 +93,7 @@ def test_a_backtest_scores_what_a_forecaster_would_have_got(days, delay):
     assert_allclose(result.results.query("kind == 'rule' and method == 'auto'")["rmse"], halves)
 
 
+@pytest.mark.slow
 def test_times_may_stand_outside_the_table_and_a_delay_needs_them(days):
     X, options = (
         days.X.drop(columns="day"),
@@ -118,6 +119,7 @@ def test_weighting_by_place_and_time_wins_where_one_region_switches(tmp_path):
     assert "As time passed" in (tmp_path / "page.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_commands_report_on_time(write, tmp_path):
     table = "history.csv --target load --time day --prediction-columns old,new --report page.html"
     for command in (f"fit {table} -o model", f"compare {table} --delay 2 --splits 3"):

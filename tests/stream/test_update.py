@@ -208,6 +208,7 @@ def test_saving_between_updates_changes_no_result(days, name, tmp_path):
     assert_frame_equal(loaded.leaderboard(), model.leaderboard())
 
 
+@pytest.mark.slow
 def test_the_model_stops_growing(make_days, monkeypatch):
     for module, limit in [
         (stream, "KEPT_ROWS"),

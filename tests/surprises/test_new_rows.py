@@ -19,6 +19,7 @@ def test_clean_rows_get_no_warning_and_hardly_a_note(fit, flats):
     assert answer.coverage(truth) > 0.87
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("column", "cell", "words"),
     [

@@ -16,6 +16,7 @@ from combiner.engine.copies import copy_groups
 from combiner.engine.wild_targets import wild_targets
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("members", [("ridge", "tree"), pytest.param(None, marks=pytest.mark.slow)])
 def test_a_wild_target_is_left_out_and_named(fit, flats, members):
     X, y, fresh, _ = flats
@@ -131,6 +132,7 @@ def test_a_booster_file_that_saw_the_rows_is_refused(flats, tmp_path):
     assert result.exit_code == 2 and "'mine' was trained on these rows" in result.stderr
 
 
+@pytest.mark.slow
 def test_numbers_left_as_text_for_one_question_mark_are_numbers(fit, flats):
     X, y, fresh, _ = flats
     gappy = X.assign(area=X["area"].mask(X.index == 3))
