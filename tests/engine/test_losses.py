@@ -210,7 +210,7 @@ def test_a_wide_distribution_does_not_drag_a_relative_loss_below_every_target(lo
 @pytest.mark.parametrize("loss", ["absolute_error", "poisson"])
 def test_pure_noise_shows_no_gain_that_fresh_rows_lack(loss):
     ratios, helped = [], 0
-    for seed in range(8):
+    for seed in range(32):  # One draw's ratio varies by several percent.
         random = np.random.default_rng(seed)
         X, y = random.normal(size=(3300, 4)), random.gamma(25, size=3300)
         model = Combiner(["ridge", "knn"], loss=loss, random_state=seed).fit(X[:300], y[:300])
